@@ -1,0 +1,1 @@
+"""Joining a model to its records, unit and engine."""

@@ -1,0 +1,1 @@
+"""Judgements on one model's curves: their shape, and the data behind them."""

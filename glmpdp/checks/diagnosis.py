@@ -1,0 +1,200 @@
+"""`check`: every check on every feature."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.binding.explain import bound
+from glmpdp.checks.average_record import average_curves
+from glmpdp.checks.findings import CHECKS, Evidence, Finding
+from glmpdp.checks.shapes import SHAPES, expected_shape, observe
+from glmpdp.data.rows import Array
+from glmpdp.engines.base import Mean
+from glmpdp.errors import GlmpdpError, require_choice
+from glmpdp.explainer import Explainer
+from glmpdp.results import Result
+from glmpdp.statistics.effects import Effects, gather
+from glmpdp.statistics.partial import partials
+from glmpdp.statistics.spread import spreads
+from glmpdp.text import counted, listing, percent
+from glmpdp.thresholds import DEFAULT, Thresholds
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+COLUMNS = ["feature", "check", "status", "value", "partner", "message"]
+# The first flag that a feature has decides its plot.
+PLOTS = {
+    "cancellation": ("ice", "the PDP hides curves that cancel"),
+    "interaction": ("two_way", "the effect depends on another feature"),
+    "extrapolation": ("ale", "the PDP averages over combinations that do not occur"),
+}
+PLOT_NAMES = {"ice": "ICE curves", "two_way": "the two-way plot", "ale": "ALE", "pdp": "the PDP"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis(Result):
+    """The verdict of every check on every feature. See `check`."""
+
+    shapes: pd.DataFrame
+    overview: pd.DataFrame
+    effects: Effects  # the curves that were checked
+    thresholds: Thresholds
+
+    @property
+    def flags(self) -> pd.DataFrame:
+        return self.table[self.table["status"] == "flag"]
+
+    @property
+    def title(self) -> str:
+        return f"Diagnosis of {self.context.unit}"
+
+    def _shown(self) -> pd.DataFrame:
+        return self.overview
+
+    @property
+    def notes(self) -> list[str]:
+        flags, shapes = self.flags, self.shapes
+        counts = self.table["status"].value_counts()
+        notes = [
+            "low, high: the density of records at each end against the middle (* thin). "
+            "extrapolated: the greatest share of weight that is unsupported at any value.",
+            f"{counted(len(flags), 'flag')}; {counts.get('pass', 0)} passed, "
+            f"{counts.get('skipped', 0)} skipped as not applying (see .table).",
+        ]
+        for name in CHECKS:
+            found = flags[flags["check"] == name]
+            if name == "average_record" and len(found) > 1:  # one fact, seen from each feature
+                worst = found["message"].iloc[found["value"].argmax()]
+                notes.append(f"[{name}] {worst} Flagged for {listing(found['feature'], 20)}.")
+            else:
+                notes += [f"[{name}] {message}" for message in found["message"]]
+        for (plot, reason), names in shapes.groupby(["plot", "reason"], sort=False):
+            notes.append(f"Report {PLOT_NAMES[plot]} for {listing(names.index, 20)}: {reason}.")
+        return notes
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The verdicts, as features by checks."""
+        from glmpdp.plots.rankings import verdicts
+
+        status = self.table["status"].to_numpy().reshape(-1, len(CHECKS))
+        return verdicts(pd.DataFrame(status, self.shapes.index, CHECKS), ax)
+
+
+def check(
+    model: Any,
+    features: Sequence[str] | None = None,
+    *,
+    expect: Mapping[str, str] | None = None,
+    thresholds: Thresholds | Mapping[str, float] = DEFAULT,
+) -> Diagnosis:
+    """Check each feature's curves against theory, and against the data behind them.
+
+    Parameters
+    ----------
+    expect
+        Shapes that the curves should have, in place of those that the formula and link imply:
+        "parallel", "proportional", "parallel_on_link", "interacting" or "flat".
+    thresholds
+        A `Thresholds`, or a dict of some of its fields.
+    """
+    explainer = bound(model)
+    names, limits = explainer.selected(features), read_thresholds(thresholds)
+    stated = _stated(explainer, expect)
+    names += [name for name in stated if name not in names]
+    expected = {name: stated.get(name) or expected_shape(explainer, name) for name in names}
+    spread = spreads(explainer, names, on_link=True)
+    axes = {name: spread[name].points for name in names}
+    known = None if explainer.engine == "formula" else [Mean(spread[n].mean) for n in names]
+    curves = partials(explainer, [{n: axes[n]} for n in names], limits=limits, means=known)
+    observed, averages = observe(explainer, names, expected), _averages(explainer, axes)
+    size = _typical_size(explainer)
+    rows, shapes, overview = [], [], []
+    for name, partial in zip(names, curves):
+        evidence = Evidence(
+            explainer,
+            name,
+            expected[name],
+            name in stated,
+            observed[name],
+            spread[name],
+            partial,
+            averages[name],
+            size,
+            limits,
+        )
+        found: dict[str, Finding] = {key: getattr(evidence, key)() for key in CHECKS}
+        rows += [
+            (name, k, f.status, float(f.value), f.partner, f.message) for k, f in found.items()
+        ]
+        flagged = (PLOTS[key] for key in PLOTS if found[key].status == "flag")
+        plot = next(flagged, ("pdp", "no interaction or extrapolation distorts it"))
+        shapes.append((expected[name], observed[name].shape, *plot))
+        overview.append(_overview(evidence, found, plot[0]))
+    index = pd.Index(names, name="feature")
+    return Diagnosis(
+        pd.DataFrame(rows, columns=COLUMNS),
+        explainer.context,
+        pd.DataFrame(shapes, index, ["expected", "observed", "plot", "reason"]),
+        pd.DataFrame(overview, index.rename(None)),
+        gather(curves),
+        limits,
+    )
+
+
+def read_thresholds(given: Any) -> Thresholds:
+    if isinstance(given, Thresholds):
+        return given
+    if not isinstance(given, Mapping):
+        raise GlmpdpError(
+            'thresholds must be a dict such as {"interaction": 0.2}, or a Thresholds.'
+        )
+    for name in given:
+        require_choice("threshold", name, list(vars(DEFAULT)))
+    return Thresholds(**given)
+
+
+def _stated(explainer: Explainer, expect: Any) -> dict[str, str]:
+    if not isinstance(expect or {}, Mapping):
+        raise GlmpdpError('expect must be a dict, as in expect={"age": "proportional"}.')
+    for name, shape in (expect or {}).items():
+        require_choice(f"expect[{explainer.feature(name)!r}]", shape, SHAPES)
+    return dict(expect or {})
+
+
+def _averages(explainer: Explainer, axes: dict[str, pd.Index]) -> Mapping[str, Array | str]:
+    try:
+        return average_curves(explainer, axes)
+    except GlmpdpError:  # a model may look a whole number up in a table, say
+        return dict.fromkeys(
+            axes, "The model cannot price a record with every feature at its mean."
+        )
+
+
+def _typical_size(explainer: Explainer) -> float:
+    """The mean prediction; but under an identity link, whose zero may be arbitrary, at most their range."""
+    records, fitted = explainer.records, explainer.fitted
+    size = records.mean(np.abs(fitted))
+    if explainer.link == "identity":
+        size = min(size, 4 * np.sqrt(records.mean((fitted - records.mean(fitted)) ** 2))) or size
+    return size or 1.0
+
+
+def _overview(evidence: Evidence, found: dict[str, Finding], plot: str) -> dict[str, str]:
+    ends, far = evidence.partial.ends, found["extrapolation"]
+    named = [f.partner for key, f in found.items() if f.partner and key != "extrapolation"]
+    partners = evidence.explainer.partners_of([evidence.name]) or list(dict.fromkeys(named))
+    density = {
+        end: f"{value:.3f}{'*' if thin else ' '}" if not evidence.partial.levelled[0] else "- "
+        for end, value, thin in zip(ends.index, ends["relative_density"], ends["thin"])
+    }
+    return {
+        "shape": evidence.observed.shape,
+        "partners": ", ".join(map(str, partners)) or "-",
+        **density,
+        "extrapolated": "-" if far.status == "skipped" else percent(far.value),
+        "plot": plot,
+    }

@@ -1,0 +1,40 @@
+"""Which other feature splits a feature's ICE curves."""
+
+import numpy as np
+
+from glmpdp.checks.shapes import probe_rows
+from glmpdp.data.bins import record_bins
+from glmpdp.data.grid import Grid
+from glmpdp.explainer import Explainer
+from glmpdp.statistics.spread import Spread
+
+RECORDS = 3000
+
+
+def find_partner(explainer: Explainer, name: str, spread: Spread, scale: str) -> str | None:
+    """The feature whose bins explain most of how the centred curves differ."""
+    records = explainer.records
+    others = [other for other in explainer.inputs if other != name]
+    if explainer.terms is not None:
+        others = explainer.partners_of([name]) or others
+    if len(others) < 2:
+        return next(iter(others), None)
+    rows = probe_rows(explainer, RECORDS)
+    rows = rows[records.weights[rows] > 0]
+    known = np.isfinite(spread.mean)
+    shares, weights = spread.shares[known] / spread.shares[known].sum(), records.weights[rows]
+    curves = explainer.evaluator.curves(Grid.over({name: spread.points[known]}), scale, rows)
+    curves = (curves - (curves @ shares)[:, None]) * np.sqrt(shares)
+    curves -= np.average(curves, axis=0, weights=weights)
+    total = weights @ (curves**2).sum(axis=1)
+
+    def explained(other: str) -> float:
+        spread = records.distribution(other)
+        count = 200 if spread.column.categorical else int(np.clip(len(rows) // 10, 2, 16))
+        bins = np.unique(record_bins(spread, count)[rows], return_inverse=True)[1]
+        sums = np.array([np.bincount(bins, column * weights) for column in curves.T])
+        left = total - ((sums**2).sum(axis=0) / np.bincount(bins, weights)).sum()
+        # Per degree of freedom, or a feature with many levels would win by chance.
+        return -left / (len(rows) - bins.max() - 1) if len(rows) > bins.max() + 1 else -total
+
+    return max(others, key=explained)

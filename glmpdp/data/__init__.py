@@ -1,0 +1,1 @@
+"""Records, their columns and weights, and what can be said of them with no model."""

@@ -1,0 +1,108 @@
+"""How the weight of the records is spread over one column."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.data.column import Column, as_numbers
+from glmpdp.data.rows import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    column: Column
+    weight: Array  # for each of the column's values
+
+    @classmethod
+    def of(cls, column: Column, weights: Array) -> "Distribution":
+        return cls(column, np.bincount(column.codes, weights, len(column.values)))
+
+    @cached_property
+    def count(self) -> Array:
+        return np.bincount(self.column.codes, minlength=len(self.column.values))
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.weight.sum())
+
+    @cached_property
+    def present(self) -> Array:
+        """The codes of the values that are real and carry weight, in order."""
+        real = ~self.column.missing if self.column.categorical else np.isfinite(self.column.numbers)
+        return np.flatnonzero(real & (self.weight > 0))
+
+    @cached_property
+    def numbers(self) -> Array:
+        return self.column.numbers[self.present]
+
+    @cached_property
+    def cumulative(self) -> Array:
+        """The share of weight up to and including each present value."""
+        running = np.cumsum(self.weight[self.present])
+        # Rounded so that the order in which records were summed cannot move a quantile.
+        return (running / running[-1]).round(11) if len(running) else running
+
+    @property
+    def has_missing(self) -> bool:
+        return bool(self.column.missing[-1] and self.weight[-1] > 0)
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.present) + self.has_missing < 2
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether values name records: nearly all distinct, and text or a dense run of integers."""
+        distinct = len(self.column.values)
+        if distinct < 50 or distinct < 0.5 * len(self.column):
+            return False
+        if self.column.categorical:
+            return True
+        numbers = self.numbers
+        whole = self.column.values.dtype.kind in "if" and (numbers == numbers.round()).all()
+        gaps = np.diff(numbers)
+        return bool(whole and (distinct > 0.999 * len(self.column) or np.median(gaps) == 1))
+
+    def quantiles(self, shares: Array) -> Array:
+        """Positions in `present` of the weighted quantiles."""
+        return np.searchsorted(self.cumulative, np.round(shares, 11)).clip(0, len(self.present) - 1)
+
+    def nearest(self, points: pd.Index) -> Array:
+        """For each value, the position of its nearest point; len(points) where it has none."""
+        values, nowhere = self.column.values, len(points)
+        missing = np.asarray(points.isna())
+        found = np.full(len(values), nowhere)
+        if self.column.categorical:
+            found = points.astype(object).get_indexer(values.astype(object)) % (nowhere + 1)
+        elif not missing.all():
+            numbers = as_numbers(points)
+            order = np.argsort(numbers)[: (~missing).sum()]
+            middles = (numbers[order[1:]] + numbers[order[:-1]]) / 2
+            starts = np.searchsorted(self.column.numbers, middles, side="right")
+            found = np.repeat(order, np.diff(starts, prepend=0, append=len(values)))
+        if self.column.missing[-1]:
+            found[-1] = missing.argmax() if missing.any() else nowhere
+        return found
+
+    def gathered(self, amounts: Array, points: pd.Index) -> Array:
+        """Amounts per value, summed at the nearest point."""
+        return np.bincount(self.nearest(points), amounts, len(points) + 1)[:-1]
+
+    def shares(self, points: pd.Index) -> Array:
+        return self.gathered(self.weight, points) / self.total
+
+    def between(self, amounts: Array, start: Array, stop: Array) -> Array:
+        """Amounts per value, summed over closed intervals."""
+        running = np.concatenate([[0], np.cumsum(amounts)])
+        numbers = self.column.numbers
+        return (
+            running[np.searchsorted(numbers, stop, side="right")]
+            - running[np.searchsorted(numbers, start, side="left")]
+        )
+
+
+def heaviest(shares: Array) -> int:
+    """The first of the largest, whatever rounding did to a tie."""
+    return int(np.argmax(shares >= shares.max() * (1 - 1e-10)))

@@ -1,0 +1,94 @@
+"""Records with their weights, exposure, offset and target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from glmpdp.data.book import Book
+from glmpdp.data.column import Column
+from glmpdp.data.distribution import Distribution
+from glmpdp.data.rows import Array
+from glmpdp.errors import GlmpdpError, warn
+from glmpdp.text import counted
+
+VECTORS = ("weights", "exposure", "offset", "target", "prior", "frequency")
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    book: Book
+    weights: Array  # of each record in every mean
+    exposure: Array | None = None  # prediction x exposure is the expected target
+    offset: Array | None = None  # on the link scale, with exposure taken out
+    target: Array | None = None
+    prior: Array | None = None  # the target's variance is divided by this
+    frequency: Array | None = None  # how many records a row stands for
+    per: str | None = None  # the name of the exposure, where predictions are rates
+    weight_name: str = "records"
+    left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def column(self, name: str) -> Column:
+        return self.book.column(name)
+
+    @cached_property
+    def _distributions(self) -> dict[str, Distribution]:
+        return {}
+
+    def distribution(self, name: str) -> Distribution:
+        if name not in self._distributions:
+            self._distributions[name] = Distribution.of(self.column(name), self.weights)
+        return self._distributions[name]
+
+    def mean(self, values: Array) -> float:
+        return float(np.einsum("i,i", self.weights, values) / self.weights.sum())
+
+    def without(self, unwanted: Array, reason: str, remedy: str = "") -> "Records":
+        """Leave records out, and say how many and why."""
+        count = int(unwanted.sum())
+        if not count:
+            return self
+        kept = ~unwanted
+        if not self.weights[kept].any():
+            raise GlmpdpError(f"No record is left to use: {reason}. {remedy}".strip())
+        warn(f"{counted(count)} of {len(self):,} left out: {reason}. {remedy}".strip())
+        return self.keep(kept, reason)
+
+    def keep(self, kept: Array, reason: str) -> "Records":
+        if kept.all():
+            return self
+        vectors = {name: getattr(self, name) for name in VECTORS}
+        return replace(
+            self,
+            book=self.book.keep(kept),
+            left_out={**self.left_out, reason: int((~kept).sum())},
+            **{name: values[kept] for name, values in vectors.items() if values is not None},
+        )
+
+    def observed(self, purpose: str) -> tuple[Array, Array]:
+        """The target in the unit of the predictions, and weights that are 0 where it is missing."""
+        if self.target is None:
+            raise GlmpdpError(
+                f"{purpose} needs the actual outcomes, and none are known for this data. "
+                "Name their column: explain(model, data, target=...)."
+            )
+        known = np.isfinite(self.target)
+        weights = self.weights * known
+        if not weights.any():
+            raise GlmpdpError("The target is missing for every record. Pass another target=.")
+        lost = int((weights != self.weights).sum())
+        if lost:
+            warn(f"{counted(lost)} with no target left out of {purpose}.")
+        return self.per_exposure(np.where(known, self.target, 0.0)), weights
+
+    def per_exposure(self, totals: Array) -> Array:
+        if self.exposure is None:
+            return totals
+        return np.divide(totals, self.exposure, out=np.zeros(len(self)), where=self.exposure > 0)
+
+    def totals(self, rates: Array) -> Array:
+        return rates if self.exposure is None else rates * self.exposure

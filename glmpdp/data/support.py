@@ -1,0 +1,221 @@
+"""Which combinations of features do not occur.
+
+Among the records nearest a grid value, a bin of another feature is unseen when it holds under a
+tenth of what independence would give it, and significantly so. A record in an unseen bin is
+unsupported at that grid value. Unlike a correlation, this sees any form of dependence.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.data.bins import record_bins, value_bins
+from glmpdp.data.column import Column, as_numbers
+from glmpdp.data.records import Records
+from glmpdp.data.rows import ALL, Array, Rows, spans
+
+MIN_RECORDS = 200  # in a window, and in a book for anything to be said
+MAX_LEVELS = 64
+SCARCE = 0.1
+SIGNIFICANCE = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """The bins of one other feature that are unseen at each grid value."""
+
+    partner: str
+    bins: Array  # per record
+    unseen: Array  # grid values x bins
+    joint: bool = False  # whether the bins are of several features together
+
+
+class Support:
+    def __init__(self, records: Records, features: Sequence[str]) -> None:
+        self.records = records
+        self.features = [f for f in features if not records.distribution(f).is_constant]
+        self.window = max(min(MIN_RECORDS, len(records) // 5), len(records) // 200)
+        self.bin_count = int(np.clip(self.window // 12, 4, 16))
+        self._bins: dict[str, Array] = {}
+
+    @property
+    def enough(self) -> bool:
+        return len(self.records) >= MIN_RECORDS
+
+    def one_way(self, name: str, points: pd.Index, groups: Sequence[Rows] = (ALL,)) -> pd.DataFrame:
+        """`unsupported` and `partner` at each point, for each group of records in turn."""
+        gaps = self.gaps(name, points)
+        shares, partners = zip(*(self._measure(gaps, len(points), rows) for rows in groups))
+        return _table(np.stack(shares, axis=1), np.stack(partners, axis=1))
+
+    def two_way(self, axes: dict[str, pd.Index]) -> pd.DataFrame:
+        """A cell is wholly unsupported where its two values do not occur together."""
+        shares, partners = [], []
+        for name, other in zip(axes, reversed(axes)):
+            gaps = self.gaps(name, axes[name])
+            share, partner = self._measure(
+                [gap for gap in gaps if gap.partner != other], len(axes[name]), ALL
+            )
+            apart = np.zeros((len(axes[name]), len(axes[other])), bool)
+            for gap in gaps:
+                if gap.partner == other and not gap.joint:
+                    apart = gap.unseen[:, self._point_bins(other, axes[other])]
+            shares.append(np.where(apart, 1.0, share[:, None]))
+            partners.append(np.where(apart, np.array(other, object), partner[:, None]))
+        first = shares[0] >= shares[1].T
+        return _table(
+            np.where(first, shares[0], shares[1].T), np.where(first, partners[0], partners[1].T)
+        )
+
+    def gaps(self, name: str, points: pd.Index) -> list[Gap]:
+        if not self.enough:
+            return []
+        others = [(other, self._binned(other), False) for other in self.features if other != name]
+        if name in self._numeric and len(self._numeric) > 2:
+            others.append((*self._regression(name), True))
+        start, stop = self._windows(name, points)
+        # Windows overlap, so count the stretches between their ends once and accumulate.
+        cuts = np.unique(np.concatenate([start, stop]))
+        column = self.records.column(name)
+        stretch = np.searchsorted(cuts, np.arange(len(column.values)), side="right")
+        stretch = (stretch * (MAX_LEVELS + 1)).take(column.codes)
+        first, last = np.searchsorted(cuts, start), np.searchsorted(cuts, stop)
+        level = SIGNIFICANCE / (len(points) * max(len(others), 1) ** 2)
+        found = []
+        for partner, bins, joint in others:
+            counts = np.bincount(stretch + bins, minlength=(len(cuts) + 1) * (MAX_LEVELS + 1))
+            running = counts.reshape(len(cuts) + 1, -1).cumsum(axis=0)
+            unseen = _unseen(running[last] - running[first], running[-1] / len(bins), level)
+            if unseen.any():
+                found.append(Gap(partner, bins, unseen, joint))
+        return found
+
+    def _measure(self, gaps: list[Gap], points: int, rows: Rows) -> tuple[Array, Array]:
+        shares, partners = np.full(points, 0.0 if self.enough else np.nan), np.full(points, None)
+        if not gaps:
+            return shares, partners
+        weights = self.records.weights[rows] / self.records.weights[rows].sum()
+        # A record's bits say at which grid values it is unsupported.
+        for span in spans(points, 64):
+            bits = np.uint64(1) << np.arange(span.stop - span.start, dtype=np.uint64)
+            marks = np.zeros(len(weights), np.uint64)
+            for gap in gaps:
+                marks |= (bits @ gap.unseen[span].astype(np.uint64)).take(gap.bins[rows])
+            codes, patterns = pd.factorize(marks)
+            shares[span] = np.bincount(codes, weights) @ (patterns[:, None] & bits > 0)
+        # The regression repeats its leading feature, so it is named only when it adds to it.
+        alone = [
+            gap.unseen @ np.bincount(gap.bins[rows], weights, MAX_LEVELS + 1) / (1 + gap.joint)
+            for gap in gaps
+        ]
+        names = np.array([gap.partner for gap in gaps], dtype=object)
+        return shares.clip(0, 1), np.where(shares > 0, names[np.argmax(alone, axis=0)], partners)
+
+    def _count(self, name: str) -> int:
+        return MAX_LEVELS if self.records.column(name).categorical else self.bin_count
+
+    def _binned(self, name: str) -> Array:
+        if name not in self._bins:
+            self._bins[name] = record_bins(self.records.distribution(name), self._count(name))
+        return self._bins[name]
+
+    def _point_bins(self, name: str, points: pd.Index) -> Array:
+        bins = value_bins(self.records.distribution(name), self._count(name))
+        return bins[_locate(self.records.column(name), points).clip(0, len(bins) - 1)]
+
+    def _windows(self, name: str, points: pd.Index) -> tuple[Array, Array]:
+        """For each point, the range of codes that holds its nearest records."""
+        spread = self.records.distribution(name)
+        column = spread.column
+        start = _locate(column, points)
+        if column.categorical:
+            return start.clip(0), start + 1
+        numbers, running = column.numbers, np.concatenate([[0], np.cumsum(spread.count)])
+        missing = np.asarray(points.isna())
+        centre = np.where(missing, 0.0, as_numbers(points))
+        if not len(spread.present):
+            return start, start + 1
+        short = np.zeros(len(points))
+        reach = np.abs(centre - spread.numbers[0]) + np.abs(centre - spread.numbers[-1])
+        for _ in range(50):
+            radius = (short + reach) / 2
+            held = (
+                running[np.searchsorted(numbers, centre + radius, side="right")]
+                - running[np.searchsorted(numbers, centre - radius)]
+            )
+            wide = held >= self.window
+            short, reach = np.where(wide, short, radius), np.where(wide, radius, reach)
+        low = np.searchsorted(numbers, centre - reach)
+        high = np.searchsorted(numbers, centre + reach, side="right")
+        last = len(numbers) - column.missing[-1]
+        return np.where(missing, last, low), np.where(missing, len(numbers), high)
+
+    @cached_property
+    def _numeric(self) -> dict[str, Array]:
+        """The mean and standard deviation of each numeric feature."""
+        scaled = {}
+        for name in self.features:
+            spread = self.records.distribution(name)
+            if not spread.column.categorical and len(spread.present) > 1:
+                weight = spread.weight[spread.present]
+                mean = np.average(spread.numbers, weights=weight)
+                sd = np.sqrt(np.average((spread.numbers - mean) ** 2, weights=weight))
+                scaled[name] = np.array([mean, sd])
+        return scaled
+
+    def _standard(self, name: str, rows: Rows) -> Array:
+        column, (mean, sd) = self.records.column(name), self._numeric[name]
+        values = (column.numbers.take(column.codes[rows]) - mean) / sd
+        return np.where(np.isfinite(values), values, 0.0)
+
+    @cached_property
+    def _products(self) -> Array:
+        total = np.zeros((len(self._numeric),) * 2)
+        for span in spans(len(self.records), 2**14):
+            block = np.array([self._standard(name, span) for name in self._numeric])
+            total += (block * self.records.weights[span]) @ block.T
+        return total
+
+    def _regression(self, name: str) -> tuple[str, Array]:
+        """Bins of the feature's regression on the others, which sees a total and its parts."""
+        others = [other for other in self._numeric if other != name]
+        own = np.array([other == name for other in self._numeric])
+        products = self._products
+        slopes = np.linalg.lstsq(products[~own][:, ~own], products[~own][:, own], rcond=1e-10)[0]
+        fitted = np.zeros(len(self.records))
+        for other, slope in zip(others, slopes.ravel()):
+            column, (mean, sd) = self.records.column(other), self._numeric[other]
+            scaled = (column.numbers - mean) * (slope / sd)
+            fitted += np.where(np.isfinite(scaled), scaled, 0.0).take(column.codes)
+        ordered = np.sort(fitted)
+        edges = ordered[(np.arange(1, self.bin_count) * len(ordered)) // self.bin_count]
+        bins = np.zeros(len(fitted), np.uint8)
+        for edge in edges:
+            bins += fitted > edge + 1e-9
+        return others[int(np.abs(slopes).argmax())], bins
+
+
+def _locate(column: Column, points: pd.Index) -> Array:
+    if column.categorical:
+        return column.values.astype(object).get_indexer(points.astype(object))
+    return np.searchsorted(column.numbers, as_numbers(points))
+
+
+def _unseen(counts: Array, shares: Array, level: float) -> Array:
+    from scipy.special import bdtr
+
+    sizes = counts.sum(axis=1, keepdims=True)
+    scarce = counts < SCARCE * sizes * shares
+    at = np.nonzero(scarce)
+    scarce[at] = bdtr(counts[at], sizes[at[0], 0], shares[at[1]]) < SIGNIFICANCE
+    # Together, the scarce bins of a window must also survive the number of windows searched.
+    together = bdtr((counts * scarce).sum(axis=1), sizes[:, 0], (scarce @ shares).clip(0, 1))
+    return scarce & (together < level)[:, None]
+
+
+def _table(shares: Array, partners: Array) -> pd.DataFrame:
+    partner = pd.Series(partners.ravel(), dtype=object)
+    return pd.DataFrame({"unsupported": shares.ravel(), "partner": partner})

@@ -1,0 +1,1 @@
+"""Engines compute predictions with features replaced. They differ in speed alone."""

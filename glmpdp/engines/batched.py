@@ -1,0 +1,65 @@
+"""The engine for any model: its own `predict`, in chunks."""
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.data.derived import Derived
+from glmpdp.data.grid import Replaced
+from glmpdp.data.records import Records
+from glmpdp.data.rows import ALL, Array, Rows, length
+from glmpdp.engines.base import Engine
+from glmpdp.errors import GlmpdpError
+from glmpdp.models.links import IDENTITY, Link
+from glmpdp.models.model import Model
+
+
+class BatchedEngine(Engine):
+    name = "batched"
+    fitted: Array | None = None  # kept from the test on binding, to save a predict
+
+    def __init__(self, model: Model, records: Records, link: Link, derived: Derived) -> None:
+        super().__init__(records, link, IDENTITY)
+        self.model, self.derived = model, derived
+        frame = records.book.frame
+        names = frame.columns if model.takes_frame else [*model.inputs] or [model.rates]
+        self.dtypes = {name: frame[name].dtype for name in names}
+        for name, given in model.inputs.items():
+            if given.dtype is not None:
+                self.dtypes[name] = given.dtype
+        # Columns that are no feature are passed on as they are, whatever they hold.
+        self.carried = {
+            name: records.book.series(name).array.copy()
+            for name in names
+            if name not in model.inputs or model.inputs[name].used is False
+        }
+        self.cells = min(self.cells, 2**23 // len(self.dtypes))
+
+    def evaluate(self, rows: Rows, replaced: Replaced) -> Array:
+        if self.fitted is not None and rows is ALL and not replaced:
+            return self.fitted.copy()
+        return np.concatenate([self._call(*p) for p in self.in_chunks(rows, replaced, self.cells)])
+
+    def _call(self, rows: Rows, replaced: Replaced) -> Array:
+        records = self.records
+        replaced = self.derived.expand(replaced, records.book, rows)
+        columns = {}
+        for name, dtype in self.dtypes.items():
+            if name in replaced:
+                columns[name] = replaced[name].series(dtype)
+            elif name in self.carried:
+                columns[name] = pd.Series(self.carried[name][rows])
+            else:
+                columns[name] = records.column(name).take(rows).series(dtype)
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(length(rows, len(records))))
+        try:
+            return self.model.predict(
+                frame, None if records.offset is None else records.offset[rows]
+            )
+        except GlmpdpError:
+            raise
+        except Exception as error:
+            moved = f" with {', '.join(map(str, replaced))} replaced" if replaced else ""
+            raise GlmpdpError(
+                f"The model's predict fails on the data{moved} ({type(error).__name__}: {error}). "
+                "Give it the columns, types and values that it was trained on."
+            ) from error

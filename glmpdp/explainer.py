@@ -1,0 +1,201 @@
+"""A model bound to its records, its unit and an engine."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.data.derived import Derived
+from glmpdp.data.grid import default_points, given_points, require_points
+from glmpdp.data.records import Records
+from glmpdp.data.rows import Array
+from glmpdp.data.support import Support
+from glmpdp.engines.base import Engine
+from glmpdp.errors import GlmpdpError, did_you_mean
+from glmpdp.models.families import Family
+from glmpdp.models.formula.terms import Term, through
+from glmpdp.models.model import Model
+from glmpdp.text import counted, show
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a result must say of the model and records behind it."""
+
+    label: str
+    unit: str
+    link: str
+    records: int
+    weight_name: str
+
+    def __str__(self) -> str:
+        weighted = "" if self.weight_name == "records" else f", weighted by {self.weight_name}"
+        return f"Model: {self.label}, {self.link} link. {counted(self.records)}{weighted}."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explainer:
+    """A model bound to records. `explain` makes one, and every other function takes one."""
+
+    model: Model
+    records: Records
+    evaluator: Engine
+    derived: Derived
+    label: str
+    unit: str
+    reason: str  # why this engine runs
+    chosen: tuple[str, ...] | None  # from features=
+    given: tuple[Any, Mapping[str, Any]]  # the arguments of `explain`, to bind again
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """Every raw column that the model reads."""
+        used = [name for name, given in self.model.inputs.items() if given.used is not False]
+        return self.derived.raw(used)
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.inputs if self.chosen is None else self.chosen)
+
+    @property
+    def link(self) -> str:
+        return self.evaluator.link.name
+
+    @property
+    def engine(self) -> str:
+        return self.evaluator.name
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...] | None:
+        """The formula's terms in raw columns; None for a model with no formula."""
+        return None if self.model.glm is None else through(self.model.glm.terms, self.derived)
+
+    @property
+    def partners(self) -> dict[str, set[str]]:
+        """For each feature, those that share a formula term with it."""
+        found: dict[str, set[str]] = {name: set() for name in self.inputs}
+        for term in self.terms or ():
+            for name in term.sources:
+                found[name] |= {*term.sources} - {name}
+        return {name: found[name] for name in self.features}
+
+    def partners_of(self, names: Iterable[str]) -> list[str]:
+        own = set(names)
+        shared = {n for term in self.terms or () if own & {*term.sources} for n in term.sources}
+        return [name for name in self.inputs if name in shared - own]
+
+    @cached_property
+    def fitted(self) -> Array:
+        values = self.evaluator.predict()
+        values.flags.writeable = False
+        return values
+
+    def predict(self) -> pd.Series:
+        """One prediction per record, in `unit`."""
+        return pd.Series(self.fitted.copy(), self.records.book.index, name=self.unit)
+
+    @cached_property
+    def context(self) -> Context:
+        return Context(
+            self.label, self.unit, self.link, len(self.records), self.records.weight_name
+        )
+
+    @cached_property
+    def support(self) -> Support:
+        return Support(self.records, self.inputs)
+
+    def family(self, purpose: str) -> Family:
+        if self.model.family is None:
+            raise GlmpdpError(
+                f"{purpose} needs the distribution family, which this model does not state. "
+                'Name it: explain(model, data, family="poisson").'
+            )
+        return self.model.family
+
+    def feature(self, name: Any) -> str:
+        """Check that `name` can be moved."""
+        if isinstance(name, str | int) and name in self.inputs:
+            return name  # type: ignore[return-value]
+        if self.model.rates is not None:
+            raise GlmpdpError(
+                f"{self.model.rates!r} is a column of rates, which cannot price other values of a "
+                "feature. Use lift, actual_vs_expected or compare, or pass the rating function."
+            )
+        if isinstance(name, str) and name in self.derived:
+            sources = " or ".join(map(repr, self.derived[name].sources))
+            raise GlmpdpError(f"{name!r} is derived, and moves with its source. Ask for {sources}.")
+        unused = isinstance(name, str) and name in self.records.book
+        fault = "is a column that the model does not use" if unused else "is not a feature"
+        raise GlmpdpError(f"{name!r} {fault}. {did_you_mean(name, self.inputs)}")
+
+    def selected(self, features: Any) -> list[str]:
+        """The features asked for; by default all that vary."""
+        if features is None:
+            names = [f for f in self.features if not self.is_constant(f)]
+            if not names and self.model.rates is not None:
+                self.feature(None)
+        else:
+            given = features if pd.api.types.is_list_like(features) else [features]
+            names = list(dict.fromkeys(self.feature(name) for name in given))
+        if not names:
+            raise GlmpdpError("There is no feature that varies. Check features= and the data.")
+        return names
+
+    def levels(self, name: str) -> pd.Index | None:
+        """The values of a categorical feature that have records behind their price."""
+        # A booster also lists categories that were declared and never used, so go by the data.
+        given, spread = self.model.inputs.get(name), self.records.distribution(name)
+        if given is not None and given.levels is not None and self.model.glm is not None:
+            return given.levels
+        if not spread.column.categorical:
+            return None
+        return spread.column.values[~spread.column.missing]
+
+    def is_constant(self, name: str) -> bool:
+        levels = self.levels(name)
+        return self.records.distribution(name).is_constant and (levels is None or len(levels) < 2)
+
+    def points(self, name: str, given: Any = None, count: int = 50) -> pd.Index:
+        """The grid of one feature."""
+        spread, levels = self.records.distribution(name), self.levels(name)
+        if given is not None:
+            known = self.model.inputs.get(name)
+            points = given_points(name, spread.column, given, levels)
+            if points.hasnans and known is not None and not known.takes_missing:
+                raise GlmpdpError(f"The model has no price for a missing {name!r}. Leave it out.")
+            return points.rename(name)
+        if self.is_constant(name):
+            raise GlmpdpError(
+                f"{name!r} is constant at {show(spread.column.values[0])} in the data, so it has "
+                "no default grid. Pass grid=, or data in which it varies."
+            )
+        points = default_points(spread, count)
+        if levels is not None and self.model.glm is not None and not spread.has_missing:
+            points = levels  # a holdout may lack some of them
+        require_points(name, len(points))
+        return points.rename(name)
+
+    def __str__(self) -> str:
+        records, model = self.records, self.model
+        lines = {
+            "Model": model.kind if self.label == model.kind else f"{self.label} ({model.kind})",
+            "Formula": model.formula,
+            "Family": model.family,
+            "Link": self.link + ("" if model.link else " (assumed; set it with link=)"),
+            "Unit": self.unit,
+            "Records": f"{len(records):,}",
+            "Left out": "; ".join(f"{n:,} ({why})" for why, n in records.left_out.items()),
+            "Weight": f"{records.weight_name}, total {show(np.sum(records.weights), 6)}",
+            "Features": ", ".join(map(str, self.features)),
+            "Engine": f"{self.engine}, since {self.reason}",
+        }
+        return "\n".join(f"{name + ':':<10}{text}" for name, text in lines.items() if text)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(str(self))}</pre>"

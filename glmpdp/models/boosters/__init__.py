@@ -1,0 +1,1 @@
+"""Readers that turn each tree library's models into one `Ensemble` form."""

@@ -1,0 +1,62 @@
+"""The one form of every library's trees."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.data.rows import Array
+
+Encoder = Callable[[pd.Index], Array]  # a column's values as the numbers that the trees compare
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Arrays by node, the root first. A record goes left when its number is <= the threshold."""
+
+    feature: Array  # -1 at a leaf
+    threshold: Array
+    left: Array
+    right: Array
+    missing_left: Array
+    value: Array
+    categories: Mapping[int, Array] = field(default_factory=dict)  # by node: codes that go left
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """The link-scale prediction is `base` plus one leaf of each tree."""
+
+    trees: Sequence[Tree]
+    encoders: Mapping[str, Encoder]  # by column, in the order of the trees' feature numbers
+    base: float = 0.0
+    offset_replaces_base: bool = False
+    offset_scale: float = 1.0
+    tolerance: float = 1e-9  # to which the library's own arithmetic agrees with float64
+
+
+class Unreadable(Exception):
+    """The model is not a sum of constant leaves that glmpdp can read. The message says why."""
+
+
+def as_float64(values: pd.Index) -> Array:
+    return np.asarray(values, dtype=float)
+
+
+def as_float32(values: pd.Index) -> Array:
+    with np.errstate(over="ignore"):
+        return as_float64(values).astype(np.float32).astype(float)
+
+
+def by_position(levels: pd.Index) -> Encoder:
+    def encoder(values: pd.Index) -> Array:
+        codes = levels.astype(object).get_indexer(values.astype(object))
+        return np.where(codes < 0, np.nan, codes)
+
+    return encoder
+
+
+def set_bits(words: Array) -> Array:
+    """The members of a bit set that is stored in 32-bit words."""
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))

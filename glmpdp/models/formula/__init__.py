@@ -1,0 +1,1 @@
+"""A fitted formula as terms and factors that can be evaluated on any values."""

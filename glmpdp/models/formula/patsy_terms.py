@@ -1,0 +1,48 @@
+"""The terms of a patsy design."""
+
+from collections import ChainMap
+from types import SimpleNamespace
+from typing import Any
+
+from glmpdp.data.book import Book
+from glmpdp.errors import GlmpdpError
+from glmpdp.models.formula.factors import bounded, make_factor
+from glmpdp.models.formula.terms import Factor, Part, Term
+
+
+def read_terms(design_info: Any, book: Book) -> tuple[Term, ...]:
+    factors = {key: _factor(info, book) for key, info in design_info.factor_infos.items()}
+    terms, start = [], 0
+    for subterms in design_info.term_codings.values():
+        for subterm in subterms:
+            contrasts = subterm.contrast_matrices
+            parts = (
+                Part.coded(factors[key], contrasts[key].matrix)
+                if key in contrasts
+                else Part(factors[key])
+                for key in subterm.factors
+            )
+            terms.append(Term(tuple(parts), start))
+            start += subterm.num_columns
+    return tuple(terms)
+
+
+def _factor(info: Any, book: Book) -> Factor:
+    label, state = info.factor.name(), info.state
+    if "eval_code" not in state:
+        raise GlmpdpError(f"The term {label} is not formula text. Fit from a formula string.")
+    transforms, bounds = dict(state["transforms"]), []
+    for name, transform in state["transforms"].items():
+        if type(transform).__name__ == "BS":
+            bounds.append((transform._all_knots.min(), transform._all_knots.max()))
+            transforms[name] = SimpleNamespace(transform=bounded(transform.transform, *bounds[-1]))
+    return make_factor(
+        label,
+        state["eval_code"],
+        ChainMap(transforms, state["eval_env"].namespace),
+        transforms,
+        book,
+        levels=info.categories,
+        width=info.num_columns or 1,
+        bounds=bounds,
+    )

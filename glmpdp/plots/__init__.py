@@ -1,0 +1,1 @@
+"""Tables in, Axes out. Nothing here knows a model."""

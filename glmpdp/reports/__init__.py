@@ -1,0 +1,1 @@
+"""The validation pack: its content, and that content as HTML or a workbook."""

@@ -1,0 +1,96 @@
+"""The three scales of a curve, their base values, and confidence bands."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.data.distribution import heaviest
+from glmpdp.data.rows import Array
+from glmpdp.engines.base import Mean
+from glmpdp.errors import GlmpdpError, require_choice
+from glmpdp.explainer import Context, Explainer
+from glmpdp.models.links import IDENTITY, LOG, LOGIT, POSITIVE, REAL, UNIT, Link
+from glmpdp.text import show
+
+SCALES = ("response", "link", "relativity")
+
+
+def computed_on(scale: str) -> str:
+    """The scale on which the engine works."""
+    require_choice("scale", scale, SCALES)
+    return "link" if scale == "link" else "response"
+
+
+def axis_label(context: Context, scale: str, base: str = "") -> str:
+    if scale == "relativity":
+        return f"relativity to {base}" if base else "relativity"
+    if scale == "link" and context.link != "identity":
+        return f"{context.link}({context.unit})"
+    return context.unit
+
+
+def base_label(names: Any, values: Any) -> str:
+    values = values if isinstance(values, tuple) else (values,)
+    return ", ".join(f"{name} = {show(value)}" for name, value in zip(names, values))
+
+
+def base_point(explainer: Explainer, name: str, points: pd.Index, base: Any) -> pd.Index:
+    """The base as a grid of one point: by default the grid value with most weight."""
+    if base is None:
+        return points[[heaviest(explainer.records.distribution(name).shares(points))]]
+    if pd.api.types.is_list_like(base):
+        raise GlmpdpError(f"base must be one value of {name!r}, not {base!r}.")
+    return explainer.points(name, [base])
+
+
+def relative(mean: Mean, base: Mean) -> Mean:
+    """A curve over its value at the base, with the gradient of that ratio."""
+    with np.errstate(all="ignore"):
+        ratio = mean.value / base.value
+        if mean.gradient is None or base.gradient is None:
+            return Mean(ratio, None, mean.impossible)
+        gradient = (mean.gradient - ratio[:, None] * base.gradient) / base.value
+    return Mean(ratio, gradient, mean.impossible)
+
+
+def at(mean: Mean, position: int) -> Mean:
+    return Mean(
+        mean.value[[position]], None if mean.gradient is None else mean.gradient[[position]]
+    )
+
+
+def bands(explainer: Explainer, mean: Mean, scale: str, level: float) -> dict[str, Array]:
+    """The delta method, applied on a scale that keeps the band within the mean's range."""
+    value = np.where(np.isfinite(mean.value), mean.value, np.nan)
+    glm = explainer.model.glm
+    if glm is None or glm.covariance is None or mean.gradient is None:
+        nothing = np.full(len(value), np.nan)
+        return {"estimate": value, "std_error": nothing, "lower": nothing, "upper": nothing}
+    variance = np.einsum("gp,gp->g", mean.gradient @ glm.covariance, mean.gradient)
+    error = np.where(np.isnan(value), np.nan, np.sqrt(variance.clip(0)))
+    reach, link = critical(level, glm.df) * error, _band_link(explainer, scale)
+    with np.errstate(all="ignore"):
+        centre = link.forward(value)
+        half = reach / link.slope(centre, value)
+        ends = [link.inverse(centre + sign * half) for sign in (-1, 1)]
+    lower, upper = (
+        np.where(np.isfinite(centre), e, value + s * reach) for e, s in zip(ends, (-1, 1))
+    )
+    return {"estimate": value, "std_error": error, "lower": lower, "upper": upper}
+
+
+def critical(level: float, df: float = np.inf) -> float:
+    from scipy.special import ndtri, stdtrit
+
+    return float(ndtri((1 + level) / 2) if np.isinf(df) else stdtrit(df, (1 + level) / 2))
+
+
+def _band_link(explainer: Explainer, scale: str) -> Link:
+    link, family = explainer.evaluator.link, explainer.model.family
+    if scale != "response":
+        return IDENTITY if scale == "link" else LOG
+    means = REAL if family is None else family.means
+    if link.onto is not None and means[0] <= link.onto[0] and link.onto[1] <= means[1]:
+        return link
+    return {UNIT: LOGIT, POSITIVE: LOG}.get(means, IDENTITY)
