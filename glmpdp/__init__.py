@@ -9,6 +9,52 @@ from glmpdp.explainer import Explainer
 from glmpdp.statistics.effects import Effects, effects
 from glmpdp.statistics.ice import Ice, ice
 from glmpdp.statistics.partial import Partial, partial
+from glmpdp.comparison.compare import Comparison, compare
+from glmpdp.comparison.suggest import Suggestions, suggest
+from glmpdp.statistics.actual import ActualVsExpected, actual_vs_expected
+from glmpdp.statistics.ale import Ale, ale
+from glmpdp.statistics.importance import Importance, importance
+from glmpdp.statistics.interactions import Interactions, interactions
+from glmpdp.statistics.lift import Lift, lift
+from glmpdp.statistics.relativities import Relativities, relativities
+from glmpdp.statistics.residuals import Residuals, residuals
 from glmpdp.thresholds import Thresholds
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "ActualVsExpected",
+    "Ale",
+    "Comparison",
+    "Diagnosis",
+    "Effects",
+    "Explainer",
+    "GlmpdpError",
+    "GlmpdpWarning",
+    "Ice",
+    "Importance",
+    "Interactions",
+    "Lift",
+    "Partial",
+    "Relativities",
+    "Residuals",
+    "Suggestions",
+    "Thresholds",
+    "actual_vs_expected",
+    "ale",
+    "check",
+    "compare",
+    "datasets",
+    "effects",
+    "explain",
+    "ice",
+    "importance",
+    "interactions",
+    "lift",
+    "partial",
+    "product",
+    "relativities",
+    "report",
+    "residuals",
+    "suggest",
+]

@@ -69,6 +69,12 @@ class Explainer:
     def engine(self) -> str:
         return self.evaluator.name
 
+    @property
+    def is_training(self) -> bool:
+        """Whether the records are exactly those that a statsmodels model was fitted on."""
+        training = self.model.training
+        return training is not None and self.records.book is training.book
+
     @cached_property
     def terms(self) -> tuple[Term, ...] | None:
         """The formula's terms in raw columns; None for a model with no formula."""

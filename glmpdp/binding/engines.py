@@ -1,5 +1,7 @@
 """Choosing a model's engine, and testing a fast one against the model's own `predict`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from glmpdp.binding.inputs import missing_in, priced, require_finite, without_missing
@@ -11,6 +13,7 @@ from glmpdp.data.rows import ALL, Array, sample, spaced
 from glmpdp.engines.base import Engine
 from glmpdp.engines.batched import BatchedEngine
 from glmpdp.engines.formula import FormulaEngine
+from glmpdp.engines.product import ProductEngine
 from glmpdp.engines.trees import TreeEngine
 from glmpdp.errors import GlmpdpError
 from glmpdp.models.formula.design import Design
@@ -27,6 +30,13 @@ def make_engine(model: Model, records: Records, derived: Derived) -> tuple[Engin
         if why is None:
             return formula, "the curves follow from the fitted terms"
         records = formula.records
+    elif model.parts:
+        first, second = (
+            make_engine(part, side, derived)[0]
+            for part, side in zip(model.parts, (records, replace(records, offset=None)))
+        )
+        why = f"it multiplies a model on the {first.name} engine by one on the {second.name} engine"
+        return ProductEngine(first, second, link), why
     elif model.ensemble is not None:
         native = model.native or link
         trees = TreeEngine(model.ensemble, records, link, native, derived)

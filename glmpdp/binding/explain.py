@@ -81,11 +81,12 @@ def explain(
         return _again(model, data, options)
     require_model(model)
     given = Arguments(exposure, offset, weights, target)
-    read, book, rules = read_model(model, None if data is None else as_frame(data), given, options)
+    read, book, rules = read_model(
+        model, None if data is None else as_frame(data), given.columns, options
+    )
     records = make_records(read, book, given)
     explainer = bind(read, records, rules, (model, options), unit_of(read, records, target))
-    own_fit = read.training is not None and book is read.training.book
-    if explainer.records.target is not None and not (own_fit and target is None):
+    if explainer.records.target is not None and not (explainer.is_training and target is None):
         records = explainer.records
         assert records.target is not None
         fault = imbalance(records, explainer.fitted, records.per_exposure(records.target), "actual")
@@ -101,7 +102,7 @@ def bound(model: Any) -> Explainer:
 
 
 def read_model(
-    model: Any, frame: pd.DataFrame | None, given: Arguments, options: Mapping[str, Any]
+    model: Any, frame: pd.DataFrame | None, roles: Sequence[str], options: Mapping[str, Any]
 ) -> tuple[Model, Book, Derived]:
     link = None if options.get("link") is None else read_link(options["link"])
     if is_statsmodels(model):
@@ -121,7 +122,7 @@ def read_model(
     else:
         rules = read_derived(options.get("derived"), frame)
         book = _book(frame, rules)
-        read = read_other(model, Request(book.frame, options.get("features"), given.columns, link))
+        read = read_other(model, Request(book.frame, options.get("features"), roles, link))
     if options.get("family") is not None:
         read = replace(read, family=read_family(options["family"]))
     return _with_link(read, link), book, rules
@@ -154,6 +155,12 @@ def bind(
     for name in explainer.inputs:  # coded now, so that later edits to the frame change nothing
         explainer.records.column(name)
     return explainer
+
+
+def rebound(explainer: Explainer, records: Records) -> Explainer:
+    """The same model on fewer of its records, or with other weights."""
+    engine, reason = make_engine(explainer.model, records, explainer.derived)
+    return replace(explainer, records=engine.records, evaluator=engine, reason=reason)
 
 
 def _again(explainer: Explainer, data: Any, options: dict[str, Any]) -> Explainer:

@@ -8,13 +8,11 @@ import numpy as np
 
 from glmpdp.binding.engines import make_engine
 from glmpdp.binding.explain import bind, bound, explain, read_model
-from glmpdp.binding.units import Arguments
 from glmpdp.data.book import floats
 from glmpdp.data.column import encode
 from glmpdp.data.derived import Derived
 from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
-from glmpdp.engines.product import ProductEngine
 from glmpdp.errors import GlmpdpError
 from glmpdp.explainer import Explainer
 from glmpdp.models.families import Family, read_family, tweedie
@@ -53,7 +51,7 @@ def product(
         second_model, rules = severity.model, severity.derived
     else:
         frame = first.records.book.frame
-        second_model, _, rules = read_model(model, frame, Arguments(), options)
+        second_model, _, rules = read_model(model, frame, (), options)
     _require_plain(severity, second_model)
     plain = Records(
         first.records.book.keep(np.ones(len(first.records), bool)), first.records.weights
@@ -64,17 +62,7 @@ def product(
     records = replace(records, target=_cost(records, second_model, options, target))
     derived = Derived({**first.derived, **rules})
     joint = _joint(first.model, second_model, None if family is None else read_family(family))
-    if joint.glm is not None:
-        engine, reason = make_engine(joint, _declared(joint, records), derived)
-    else:
-        sides = (
-            make_engine(first.model, _declared(joint, records), first.derived)[0],
-            second.evaluator,
-        )
-        engine = ProductEngine(*sides, LOG)
-        reason = (
-            f"it multiplies a model on the {sides[0].name} engine by one on the {sides[1].name}"
-        )
+    engine, reason = make_engine(joint, _declared(joint, records), derived)
     unit = "pure premium" + (f" per {records.per}" if records.per else "")
     again = partial(_on_other_data, first, severity)
     options = {"target": target, "family": family, "label": label}

@@ -109,3 +109,17 @@ def histogram(spread: Distribution, bars: int = 40) -> Histogram | None:
     ticks = [spread.quantiles(np.linspace(0, 1, 200)), tail, len(numbers) - 1 - tail]
     ticks.append(spaced(len(numbers), 200 if len(numbers) <= 200 else 2))
     return Histogram(edges, shares, numbers[np.unique(np.concatenate(ticks))])
+
+
+@dataclass(frozen=True, eq=False)
+class Backdrop:
+    """All that a plot shows of a feature besides its curves."""
+
+    name: str
+    points: pd.Index
+    levelled: bool
+    shares: Array
+    thin: Array
+    extrapolated: Array
+    histogram: Histogram | None
+    weight_name: str

@@ -48,7 +48,9 @@ class Training:
     book: Book
     design: Design
     eta: Array  # without offset or exposure
-    fit: Any
+    exog: Array
+    rank: float
+    observed_weights: Callable[[], Array | None]  # of the Hessian, where not the expected ones
     vectors: Mapping[str, Array]  # exposure, offset, var_weights, freq_weights, as far as given
     response: Callable[[Book], tuple[Array, Array | None] | None]  # with trials, if it has any
     response_columns: tuple[str, ...]
@@ -67,6 +69,7 @@ class Model:
     response: str | None = None
     event: Any = None  # the level whose probability is predicted
     formula: str | None = None
+    backticks: bool = False  # whether the formula quotes names as formulaic does
     glm: Glm | None = None
     training: Training | None = None
     ensemble: Ensemble | None = None

@@ -22,6 +22,7 @@ from glmpdp.models.model import Glm, Input, Model, Predictor, Training, as_predi
 from glmpdp.models.training import find_training, formula_spec, stored_design
 
 WITH_FAMILY = ("GLM", "GEE", "GLMGam")
+CANONICAL = {"gaussian": "identity", "poisson": "log", "binomial": "logit", "gamma": "inverse"}
 PLAIN = {
     "OLS": (IDENTITY, "gaussian"),
     "WLS": (IDENTITY, "gaussian"),
@@ -65,10 +66,21 @@ def read_fit(fit: Any, data: pd.DataFrame | None) -> Model:
         response=response.name,
         event=response.event,
         formula=str(model.formula) if formula_spec(model) is not None else None,
+        backticks=hasattr(formula_spec(model), "structure"),
         glm=glm,
         why_batched=None,
         training=Training(
-            book, design, eta, fit, vectors, response.read, response.columns, endog, trials
+            book=book,
+            design=design,
+            eta=eta,
+            exog=exog,
+            rank=_rank(model, kind) or len(params),
+            observed_weights=lambda: _observed_weights(fit, kind, link, family),
+            vectors=vectors,
+            response=response.read,
+            response_columns=response.columns,
+            endog=endog,
+            trials=trials,
         ),
     )
     some = spaced(len(exog), 50)
@@ -125,12 +137,22 @@ def _covariance(fit: Any, count: int) -> Array | None:
     return covariance if np.isfinite(covariance).all() else None
 
 
+def _rank(model: Any, kind: str) -> float | None:
+    return model.df_model + 1 if kind == "GLM" else getattr(model, "rank", None)
+
+
+def _observed_weights(fit: Any, kind: str, link: Link, family: Family | None) -> Array | None:
+    canonical = family is not None and CANONICAL.get(family.name) == link.name
+    if kind != "GLM" or canonical or fit.model.endog is None:
+        return None
+    return fit.model.hessian_factor(np.asarray(fit.params), scale=1.0, observed=True)
+
+
 def _null(model: Any, kind: str, exog: Array, vectors: dict[str, Array]) -> Array | None:
     used = np.ones(len(exog), bool)
     for name in {"var_weights", "freq_weights"} & vectors.keys():
         used &= vectors[name] > 0
-    rank = model.df_model + 1 if kind == "GLM" else getattr(model, "rank", None)
-    if used.all() and rank == exog.shape[1]:
+    if used.all() and _rank(model, kind) == exog.shape[1]:
         return None
     return null_direction(exog, None if used.all() else used)
 

@@ -60,7 +60,7 @@ class Effects(Result):
 
     def plot(self, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
         """One panel for each feature. `ax` may give an Axes for each."""
-        from glmpdp.plots.frame import panels
+        from glmpdp.plots.style import panels
 
         axis = axis_label(self.context, self.partials[0].scale)
         return panels([partial.plot for partial in self.partials], axis, ax)

@@ -19,13 +19,11 @@ from glmpdp.explainer import Explainer
 from glmpdp.results import Deferred, Result
 from glmpdp.statistics import scales
 from glmpdp.statistics.gaps import warn_of_gaps
-from glmpdp.text import listing, percent
+from glmpdp.text import labels, listing, percent
 from glmpdp.thresholds import DEFAULT, Thresholds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from glmpdp.plots.frame import Backdrop
 
 MAX_GROUPS = 1000
 
@@ -43,7 +41,7 @@ class Partial(Result):
     limits: Thresholds
     _support: Deferred[pd.DataFrame]
     _ends: Deferred[pd.DataFrame]
-    _histogram: Deferred[density.Histogram | None]
+    _histograms: Deferred[list[density.Histogram | None]]
 
     @property
     def support(self) -> pd.DataFrame:
@@ -82,33 +80,51 @@ class Partial(Result):
             )
         return notes
 
-    def backdrop(self) -> "Backdrop":
-        """What any plot of this feature shows besides its curves."""
-        from glmpdp.plots.frame import Backdrop
-
-        table = self.table
-        first = table.index.get_level_values(0)
-        codes, points = pd.factorize(first, use_na_sentinel=False)
-        far = (self.support["unsupported"] >= self.limits.extrapolation).to_numpy()
-        return Backdrop(
-            name=str(self.features[0]),
-            points=pd.Index(points),
-            levelled=self.levelled[0],
-            shares=np.bincount(codes, table["share"]),
-            thin=table["thin"].to_numpy(),
-            extrapolated=far,
-            histogram=self._histogram(),
+    def backdrop(self, along: int = 0) -> density.Backdrop:
+        """What a plot along one level of the index shows besides its curves."""
+        far = self.support["unsupported"] >= self.limits.extrapolation
+        return density.Backdrop(
+            name=str(self.table.index.names[along]),
+            points=self._axes()[along],
+            levelled=self.levelled[along],
+            shares=self._cells(self.table["share"], along).sum(axis=1),
+            thin=self._cells(self.table["thin"], along).all(axis=1),
+            extrapolated=self._cells(far, along).all(axis=1),
+            histogram=self._histograms()[along] if along < len(self.features) else None,
             weight_name=self.context.weight_name,
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The curve and its band, over the weight behind it."""
-        from glmpdp.plots import curves, surfaces
+    def _axes(self) -> list[pd.Index]:
+        index = self.table.index
+        return [index.get_level_values(k).unique() for k in range(index.nlevels)]
 
-        table = self.table
-        if table.index.nlevels == 1:
-            return curves.one_way(table, self.backdrop(), self.axis, self.level, self.scale, ax)
-        return surfaces.two_way(table, self.backdrop(), self.levelled, self.axis, self.scale, ax)
+    def _cells(self, column: pd.Series, along: int) -> Array:
+        cells = column.to_numpy().reshape(len(self._axes()[0]), -1)
+        return cells.T if along else cells
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The curve and its band over the weight behind it; for two features, lines or a map."""
+        from glmpdp.plots.curves import curves
+        from glmpdp.plots.surfaces import heat_map
+
+        table, axes = self.table, self._axes()
+        one = 1.0 if self.scale == "relativity" else None
+        if len(axes) == 1:
+            return curves({"PDP": table}, self.backdrop(), self.axis, ax, self.level, one)
+        few = [k for k in (1, 0) if len(axes[k]) <= 8 and (k or self.by is None)]
+        if not few:
+            values, empty = self._cells(table["estimate"], 0), self._cells(table["share"], 0) == 0
+            return heat_map(values, empty, axes, self.levelled, self.axis, ax)
+        across = min(few, key=lambda k: (not self.levelled[k], len(axes[k])))
+        along, far = 1 - across, self.support["unsupported"] >= self.limits.extrapolation
+        rows = self._cells(pd.Series(range(len(table))), along).T
+        tables = {label: table.iloc[at] for label, at in zip(labels(axes[across]), rows)}
+        weak = {
+            label: (table["thin"].to_numpy()[at], far.to_numpy()[at])
+            for label, at in zip(tables, rows)
+        }
+        title = str(axes[across].name)
+        return curves(tables, self.backdrop(along), self.axis, ax, self.level, one, weak, title)
 
 
 def partial(
@@ -327,5 +343,5 @@ def _result(
         limits=limits,
         _support=Deferred(support),
         _ends=Deferred(lambda: density.ends(spreads[0], points, limits)),
-        _histogram=Deferred(lambda: density.histogram(spreads[0])),
+        _histograms=Deferred(lambda: [density.histogram(spread) for spread in spreads]),
     )

@@ -1,0 +1,261 @@
+"""`compare`: several models on the same records."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.comparison.alignment import align, seen_share
+from glmpdp.comparison.double_lift import DoubleLift, double_lift
+from glmpdp.comparison.overlay import Overlay, all_means, gap_table, overlay, shared_points
+from glmpdp.errors import GlmpdpError, did_you_mean, require_count, require_level
+from glmpdp.explainer import Explainer
+from glmpdp.results import Deferred, Result
+from glmpdp.comparison.pairs import PairStrengths, pair_strengths
+from glmpdp.statistics.scales import axis_label, critical
+from glmpdp.statistics.scores import Outcomes, Ranking, Score
+from glmpdp.text import counted, listing, percent, show
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+SCORES = ("deviance", "gini", "balance")
+
+
+class _Live:
+    """The bound models. They hold the user's records and code, so a pickle leaves them behind."""
+
+    def __init__(self, models: dict[str, Explainer] | None) -> None:
+        self.models = models
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Live, (None,)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Result):
+    """Scores by model, and the curves and gaps between models. See `compare`."""
+
+    gaps: pd.DataFrame
+    level: float
+    remarks: tuple[str, ...]
+    _live: _Live
+    _overlays: dict[tuple[str, str], Deferred[Overlay]]  # by feature and scale
+    _interactions: Deferred[PairStrengths]
+    _double_lift: Deferred[DoubleLift] | None
+
+    @property
+    def models(self) -> dict[str, Explainer]:
+        """Each model, bound to the shared records."""
+        if self._live.models is None:
+            raise GlmpdpError(
+                "A comparison that was pickled has its results, not its models. Run compare again."
+            )
+        return dict(self._live.models)
+
+    @property
+    def title(self) -> str:
+        return f"Comparison of {self.context.unit}"
+
+    def _shown(self) -> pd.DataFrame:
+        return self.table[[*SCORES, "deviance_diff", "deviance_lower", "deviance_upper"]]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.verdicts, *self.remarks]
+
+    @property
+    def verdicts(self) -> list[str]:
+        """What the scores and the gaps say, in sentences."""
+        table, said = self.table, []
+        first, interval = table.index[0], f"{self.level * 100:g}% interval"
+        for label, row in table.iloc[1:].dropna(subset="deviance_diff").iterrows():
+            verdict = "fits better than" if row["deviance_upper"] < 0 else "fits worse than"
+            if row["deviance_lower"] <= 0 <= row["deviance_upper"]:
+                verdict = "cannot be told apart from"
+            ends = f"{show(row['deviance_lower'], 2)} to {show(row['deviance_upper'], 2)}"
+            said.append(
+                f"{label} {verdict} {first}: its mean deviance differs by "
+                f"{show(row['deviance_diff'], 2)} ({interval} {ends})."
+            )
+        for name, row in self.gaps[self.gaps["gap"] > 0.005].head(3).iterrows():
+            where = listing(dict.fromkeys([row["start"], row["stop"]])).replace(" and ", " to ")
+            said.append(
+                f"For {name}, the curves' shapes differ by {percent(row['gap'])}; most at {where}, "
+                f"where that of {row['model']} is {percent(abs(row['difference']))} "
+                f"{'higher' if row['difference'] > 0 else 'lower'}"
+                f"{'' if row['supported'] else ', on thin or extrapolated data'}."
+            )
+        return said
+
+    def partial(
+        self,
+        feature: str,
+        *,
+        grid: Any = None,
+        points: int = 50,
+        scale: str = "response",
+        base: Any = None,
+    ) -> Overlay:
+        """Every model's PDP on one grid. A model that does not use the feature is flat."""
+        if grid is None and points == 50 and base is None and (feature, scale) in self._overlays:
+            return self._overlays[feature, scale]()
+        models = self.models
+        require_count("points", points, 2)
+        axis = shared_points(models, feature, grid, points)
+        if base is not None and scale == "relativity":
+            point = shared_points(models, feature, [base])
+            axis = axis if point.isin(axis).all() else axis.append(point).sort_values()
+        return overlay(
+            models, axis, all_means(models, {feature: axis}, scale)[feature], scale, base
+        )
+
+    def interactions(self) -> PairStrengths:
+        return self._interactions()
+
+    def double_lift(
+        self, first: str | None = None, second: str | None = None, *, bins: int = 10
+    ) -> DoubleLift:
+        """By default for the first two models."""
+        if first is None and second is None and bins == 10 and self._double_lift is not None:
+            return self._double_lift()
+        models = self.models
+        require_count("bins", bins, 1, 1000)
+        first = next(name for name in models if name != second) if first is None else first
+        second = next(name for name in models if name != first) if second is None else second
+        for name in (first, second):
+            if name not in models:
+                raise GlmpdpError(f"No model is called {name!r}. {did_you_mean(name, models)}")
+        return double_lift(models[first], models[second], bins)
+
+    def plot(
+        self, ax: "Axes | Sequence[Axes] | None" = None, *, scale: str = "response"
+    ) -> "Figure":
+        """The overlaid curves of every feature, the widest gap first."""
+        from glmpdp.plots.style import panels
+
+        names = list(self.gaps.index) or list(dict.fromkeys(name for name, _ in self._overlays))
+        if not names:
+            raise GlmpdpError("Columns of rates have no curves. Plot .double_lift() instead.")
+        draws = [self.partial(name, scale=scale).plot for name in names]
+        return panels(draws, axis_label(self.context, scale), ax)
+
+
+def compare(models: Mapping[str, Any], data: Any = None, *, level: float = 0.95) -> Comparison:
+    """Score several models on the same records, and find where their curves differ.
+
+    Parameters
+    ----------
+    models
+        By label. Those that are neither statsmodels fits nor bound with `explain` take their
+        data, exposure, weights and target from the first that is.
+    data
+        The records to compare on, preferably a holdout. By default those of that first model.
+
+    Notes
+    -----
+    `deviance` is the mean per unit of weight, in the first model's family, and `balance` is total
+    expected over total actual. For each score, `_diff`, `_lower` and `_upper` give the difference
+    from the first model and its paired interval.
+    """
+    if not isinstance(models, Mapping) or len(models) < 2:
+        raise GlmpdpError('Pass at least two models in a dict, as in {"glm": fit, "gbm": booster}.')
+    require_level(level)
+    bound, remarks = align(models, data)
+    first, second = list(bound.values())[:2]
+    names = dict.fromkeys(name for one in bound.values() for name in one.features)
+    axes = {
+        n: shared_points(bound, n) for n in names if not first.records.distribution(n).is_constant
+    }
+    means = all_means(bound, axes, "response")
+
+    def deferred(name: str, scale: str) -> Deferred[Overlay]:
+        return Deferred(lambda: overlay(bound, axes[name], means[name], scale))
+
+    overlays = {
+        (name, scale): deferred(name, scale)
+        for name in axes
+        for scale in ("response", "relativity")
+    }
+    has_target = first.records.target is not None
+    return Comparison(
+        _scores(bound, level),
+        replace(first.context, label=", ".join(map(str, bound))),
+        gap_table([overlays[name, "response"]() for name in axes], bound),
+        level,
+        (*remarks, *_remarks(bound)),
+        _Live(bound),
+        overlays,
+        Deferred(lambda: pair_strengths(bound)),
+        Deferred(lambda: double_lift(first, second, 10)) if has_target else None,
+    )
+
+
+def _scores(models: dict[str, Explainer], level: float) -> pd.DataFrame:
+    first = next(iter(models.values()))
+    columns = [*SCORES, *(f"{s}_{part}" for s in SCORES for part in ("diff", "lower", "upper"))]
+    table = pd.DataFrame(np.nan, pd.Index(list(models), name="model"), columns)
+    if first.records.target is None:
+        return table
+    outcomes = Outcomes(first.records, "the comparison")
+    family = next((one.model.family for one in models.values() if one.model.family), None)
+    if family is not None:
+        outcomes.require_possible(family)
+    reference: dict[str, Score] = {}
+    for k, one in enumerate(models.values()):
+        scores = {
+            "gini": Ranking(one.fitted, outcomes.weights).gini(outcomes.actual),
+            "balance": outcomes.balance(one.fitted),
+        }
+        if family is not None:
+            scores["deviance"] = outcomes.deviance(family, one.fitted)
+        reference = reference or scores
+        for name, score in scores.items():
+            diff = score.value - reference[name].value
+            half = critical(level) * outcomes.error(score.influence - reference[name].influence)
+            at = [columns.index(name + part) for part in ("", "_diff", "_lower", "_upper")]
+            table.iloc[k, at] = [score.value, diff, diff - half, diff + half]
+    return table
+
+
+def _remarks(models: dict[str, Explainer]) -> list[str]:
+    first, said = next(iter(models.values())), []
+    families = [one.model.family for one in models.values() if one.model.family]
+    if first.records.target is None:
+        said.append(
+            "There are no scores, for want of a target. Pass target= to explain for the first model."
+        )
+    elif not families:
+        said.append(
+            "There is no deviance, for want of a family. Pass family= to explain for the first model."
+        )
+    else:
+        low, high = families[0].means
+        said += [
+            f"{label} predicts values that a {families[0]} mean cannot take, so it may have no deviance."
+            for label, one in models.items()
+            if one.fitted.min() <= low or one.fitted.max() >= high
+        ]
+    seen = {label: seen_share(one) for label, one in models.items()}
+    fitted = [label for label, share in seen.items() if share is not None and share > 0.9]
+    partly = {
+        label: share for label, share in seen.items() if share is not None and 0.25 < share <= 0.9
+    }
+    if fitted:
+        said.append(
+            f"The scores are in-sample: {listing(fitted)} was fitted on these records, which "
+            "flatters the more flexible model. Pass a holdout as data=."
+        )
+    elif partly:
+        label, share = next(iter(partly.items()))
+        said.append(
+            f"The scores may be partly in-sample: {percent(share)} of the records match ones that {label} was fitted on."
+        )
+    said += [
+        f"{counted(count)} left out for all models: {why}."
+        for why, count in first.records.left_out.items()
+    ]
+    return said

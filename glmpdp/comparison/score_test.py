@@ -1,0 +1,143 @@
+"""Rao's score test of extra design columns against a fitted GLM."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmpdp.comparison.candidates import Candidate
+from glmpdp.data.rows import Array, Rows, spans
+from glmpdp.explainer import Explainer
+from glmpdp.models.formula.design import Design
+from glmpdp.models.formula.estimability import whitener
+from glmpdp.statistics.dispersion import Fit
+
+LEAST_CLAIMS = 5  # expected in a cell, under which its score is far from normal
+
+
+@dataclass(frozen=True)
+class Test:
+    statistic: float
+    df: int
+
+    @property
+    def p_value(self) -> float:
+        from scipy.special import chdtrc
+
+        return float(chdtrc(self.df, self.statistic)) if self.df else 1.0
+
+    @property
+    def z(self) -> float:
+        """Wilson and Hilferty's normal score, which still orders tests whose p-values are all 0."""
+        spread = 2 / (9 * self.df)
+        return ((self.statistic / self.df) ** (1 / 3) - 1 + spread) / np.sqrt(spread)
+
+
+class Scorer:
+    """The fitted model, to which accepted terms are added."""
+
+    def __init__(self, explainer: Explainer) -> None:
+        assert explainer.model.glm is not None
+        records, self.link = explainer.records, explainer.evaluator.link
+        self.fit = Fit.of(explainer, "suggest")
+        self.design = Design(explainer.model.glm.terms, records.column, len(records))
+        self.blocks = [term.parts for term in self.design.terms]
+        self.weights = self.fit.prior * self.fit.frequency
+        with np.errstate(all="ignore"):
+            self.eta = np.where(self.weights > 0, self.link.forward(self.fit.mean), np.nan)
+        self.eta[self.weights == 0] = np.nanmean(self.eta)
+        self.size = np.sum((self._working(self.eta)[0] * (1 + np.abs(self.eta))) ** 2)
+        if not explainer.is_training:  # the test assumes that the model's own score is zero
+            self._refit()
+
+    def accept(self, candidate: Candidate) -> None:
+        self.blocks.append(candidate.parts)
+        self._refit()
+
+    def _matrix(self, rows: Rows) -> Array:
+        return np.concatenate([self.design.block(parts, rows) for parts in self.blocks])
+
+    def _chunks(self) -> list[slice]:
+        return spans(len(self.eta), max(2**18 // len(self._matrix(slice(1))), 2048))
+
+    def _working(self, eta: Array) -> tuple[Array, Array]:
+        """The root of each record's working weight, and its Pearson residual."""
+        with np.errstate(all="ignore"):
+            mean = self.link.inverse(eta)
+            root = np.sqrt(self.weights / self.fit.family.variance(mean))
+            return root * self.link.slope(eta, mean), root * (self.fit.actual - mean)
+
+    def _deviance(self, eta: Array) -> float:
+        with np.errstate(all="ignore"):
+            unit = self.fit.family.deviance(self.fit.actual, self.link.inverse(eta))
+        return float(self.weights[self.weights > 0] @ unit[self.weights > 0])
+
+    def _refit(self) -> None:
+        """Fisher scoring from the current fit, which is near, with steps halved as needed."""
+        deviance = self._deviance(self.eta)
+        for _ in range(10):
+            root, residual = self._working(self.eta)
+            products, score = 0, 0
+            for rows in self._chunks():
+                matrix = self._matrix(rows) * root[rows]
+                products, score = products + matrix @ matrix.T, score + matrix @ residual[rows]
+            inverse = whitener(np.asarray(products))
+            gain = inverse.T @ score
+            change = np.concatenate(
+                [inverse @ gain @ self._matrix(rows) for rows in self._chunks()]
+            )
+            for step in 0.5 ** np.arange(8):
+                if (better := self._deviance(self.eta + step * change)) <= deviance:
+                    self.eta, deviance = self.eta + step * change, better
+                    break
+            # Each step roughly squares the relative error, so a small one is the last needed.
+            if gain @ gain < 10 * self._dispersion(residual):
+                break
+
+    def _dispersion(self, residual: Array) -> float:
+        """Estimated even for a Poisson fit, or overdispersion would pass for missing terms."""
+        if self.fit.family.name == "binomial" and (self.fit.prior <= 1).all():
+            return 1.0
+        # The floor keeps rounding error in a perfect fit from passing for a signal.
+        return max(residual @ residual, 1e-16 * self.size) / max(self.fit.df, 1)
+
+    def tests(self, candidates: Sequence[Candidate]) -> list[Test]:
+        """U' V^- U / dispersion, with V the information that the model's own columns leave."""
+        root, residual = self._working(self.eta)
+        own = 0
+        crossed: list[Array | int] = [0] * len(candidates)
+        squares: list[Array | int] = [0] * len(candidates)
+        for rows in self._chunks():
+            matrix = np.vstack([self._matrix(rows) * root[rows], residual[rows]])
+            own = own + matrix @ matrix.T
+            parts = {p: self.design.block([p], rows) for c in candidates for p in c.parts}
+            for k, candidate in enumerate(candidates):
+                block = parts[candidate.parts[0]] * root[rows]
+                for part in candidate.parts[1:]:
+                    block = (parts[part][:, None] * block).reshape(-1, block.shape[1])
+                crossed[k], squares[k] = crossed[k] + block @ matrix.T, squares[k] + block @ block.T
+        own = np.asarray(own)
+        inverse, dispersion = whitener(own[:-1, :-1]), self._dispersion(residual)
+        found = []
+        for candidate, cross, square in zip(
+            candidates, map(np.asarray, crossed), map(np.asarray, squares)
+        ):
+            explained = cross[:, :-1] @ inverse
+            score = cross[:, -1] - explained @ (inverse.T @ own[:-1, -1])
+            size = np.sqrt(np.diag(square))
+            kept = size > 0
+            if all(part.coding is not None for part in candidate.parts) and self._counts:
+                kept &= size**2 >= LEAST_CLAIMS * dispersion
+            left = ((square - explained @ explained.T) / np.outer(size + ~kept, size + ~kept))[
+                kept
+            ][:, kept]
+            values, vectors = np.linalg.eigh(left)
+            new = values > 1e-9
+            along = vectors[:, new].T @ (score[kept] / size[kept])
+            found.append(Test(float(along**2 @ (1 / values[new]) / dispersion), int(new.sum())))
+        return found
+
+    @property
+    def _counts(self) -> bool:
+        """Whether a cell's information is about its expected number of claims."""
+        return self.link.name in ("log", "logit", "cloglog") and self.fit.family.name != "gaussian"

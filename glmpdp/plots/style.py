@@ -1,0 +1,144 @@
+"""The look of every plot, scoped so that the user's matplotlib settings are never changed."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from textwrap import fill, shorten
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from glmpdp.errors import GlmpdpError
+
+PALETTE = [sns.color_palette("colorblind")[k] for k in (0, 3, 2, 4, 1, 9, 5, 7, 8, 6)]
+MARKERS = "osD^vPX*<>"
+INK, GREY, BARS = "#222222", "#8a8a8a", "#d5dae0"
+SIZE = (7.0, 4.2)
+THEME: Any = {
+    **sns.axes_style("whitegrid"),
+    **sns.plotting_context("paper", font_scale=1.1),
+    "font.family": "DejaVu Sans",
+    "grid.color": "#ececec",
+    "axes.edgecolor": "#b5b5b5",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 8),
+    "text.usetex": False,
+    "text.parse_math": True,
+}
+del THEME["image.cmap"]
+_detached: ContextVar[bool] = ContextVar("detached", default=False)
+
+
+@contextmanager
+def detached() -> Iterator[None]:
+    """Make figures that pyplot does not know, and so neither shows nor keeps."""
+    token = _detached.set(True)
+    try:
+        yield
+    finally:
+        _detached.reset(token)
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    if _detached.get():
+        return Figure(figsize=size, layout="constrained")
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=size, layout="constrained")
+
+
+@contextmanager
+def canvas(ax: Axes | None, size: tuple[float, float] = SIZE) -> Iterator[Axes]:
+    if ax is not None and not isinstance(ax, Axes):
+        raise GlmpdpError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    with mpl.rc_context(THEME):
+        yield new_figure(size).add_subplot() if ax is None else ax
+
+
+@contextmanager
+def sheet(given: Any, count: int, columns: int, size: tuple[float, float]) -> Iterator[list[Axes]]:
+    """Axes for several panels of `size` each: the user's, or a new grid."""
+    with mpl.rc_context(THEME):
+        if given is None:
+            rows = -(-count // columns)
+            figure = new_figure((size[0] * columns, size[1] * rows + 0.3))
+            yield [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
+            return
+        axes = list(np.ravel(given))
+        if len(axes) < count:
+            raise GlmpdpError(f"This plot has {count} panels. Pass as many Axes in ax=, or none.")
+        yield axes[:count]
+
+
+def figure_of(ax: Axes) -> Figure:
+    figure: Any = ax.figure
+    return figure.figure
+
+
+def plain(text: Any, width: int = 45) -> str:
+    """Users' text as text: matplotlib would read what lies between dollar signs as maths."""
+    text = str(text)
+    text = text if len(text) <= 3 * width else shorten(text, 3 * width, placeholder="...")
+    return fill(text, width, break_long_words=True).replace("$", r"\$")
+
+
+def brief(texts: Iterable[str], width: int = 24) -> list[str]:
+    """Labels on one line each, cut in the middle, where they are least likely to differ."""
+    half = width // 2 - 1
+    cut = (text if len(text) <= width else f"{text[:half]}...{text[-half:]}" for text in texts)
+    return [text.replace("$", r"\$").replace("\n", " ") for text in cut]
+
+
+def legend(ax: Axes, entries: dict[str, Any], title: str | None = None) -> None:
+    """Above the Axes, where it can hide no data."""
+    if not entries:
+        return
+    # matplotlib leaves out a label that starts with an underscore.
+    texts = [f" {text}" if text.startswith("_") else text for text in brief(entries, 40)]
+    room = ax.get_position().width * figure_of(ax).get_figwidth() * 14
+    ax.legend(
+        list(entries.values()),
+        texts,
+        title=None if title is None else plain(title),
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=max(1, min(len(texts), int(room // (np.mean([len(t) for t in texts]) + 7)))),
+        frameon=False,
+        fontsize=8.5,
+        title_fontsize=8.5,
+        alignment="left",
+        borderaxespad=0.1,
+        columnspacing=1.2,
+        handlelength=1.8,
+    )
+
+
+def panels(draws: Sequence[Callable[[Axes], Any]], unit: str, given: Any) -> Figure:
+    """Plots of one unit as a grid, with one legend and one axis label."""
+    columns = len(draws) if len(draws) < 4 else 2 if len(draws) == 4 else 3
+    with sheet(given, len(draws), columns, (4.2, 2.9) if columns > 1 else SIZE) as axes:
+        entries: dict[str, Any] = {}
+        for draw, ax in zip(draws, axes):
+            draw(ax)
+            own = ax.get_legend()
+            if given is None and own is not None:
+                entries |= {t.get_text(): h for t, h in zip(own.get_texts(), own.legend_handles)}
+                own.remove()
+                ax.set_ylabel("")
+        figure = figure_of(axes[0])
+        if given is None:
+            figure.supylabel(plain(unit, 80), fontsize=11)
+            figure.legend(
+                list(entries.values()),
+                list(entries),
+                loc="outside upper center",
+                ncols=3 * columns,
+                frameon=False,
+            )
+        return figure

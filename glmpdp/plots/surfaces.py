@@ -1,0 +1,71 @@
+"""Two features at once, as a heat map."""
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from glmpdp.data.rows import Array, spaced
+from glmpdp.plots.frame import level_ticks, places
+from glmpdp.plots.style import SIZE, brief, canvas, figure_of, legend, plain
+from glmpdp.text import labels
+
+EMPTY = "#dcdcdc"
+
+
+def heat_map(
+    values: Array,
+    empty: Array,
+    axes: list[pd.Index],
+    levelled: tuple[bool, ...],
+    unit: str,
+    ax: Axes | None,
+) -> Axes:
+    """`values` is first axis x second axis. Cells with no data are grey and do not set the scale."""
+    levelled = tuple(flag or points.hasnans for flag, points in zip(levelled, axes))
+    tall = float(np.clip(0.14 * len(axes[1]) * levelled[1], SIZE[1] + 0.6, 16))
+    wide = float(np.clip(0.135 * len(axes[0]) * levelled[0] + 2, SIZE[0], 20))
+    with canvas(ax, (wide, tall)) as ax:
+        x, y = (places(points, flag) for points, flag in zip(axes, levelled))
+        across, up = np.argsort(x), np.argsort(y)
+        shown = np.ma.masked_invalid(np.where(empty, np.nan, values))[np.ix_(across, up)]
+        low, high = np.quantile(shown.compressed(), [0.01, 0.99]) if shown.count() else (0, 1)
+        if shown.count() < 200:
+            low, high = (shown.min(), shown.max()) if shown.count() else (0, 1)
+        colours = sns.color_palette("viridis", as_cmap=True).with_extremes(bad=EMPTY)
+        mesh = ax.pcolormesh(
+            _edges(x[across]),
+            _edges(y[up]),
+            shown.T,
+            cmap=colours,
+            vmin=low,
+            vmax=high,
+            rasterized=True,
+        )
+        ax.grid(False)
+        bar = figure_of(ax).colorbar(
+            mesh, ax=ax, extend="neither" if shown.count() < 200 else "both"
+        )
+        bar.set_label(plain(unit, 40))
+        if levelled[0]:
+            level_ticks(ax, axes[0])
+        elif isinstance(axes[0], pd.DatetimeIndex):
+            ax.xaxis_date()
+        if levelled[1]:
+            some = spaced(
+                len(axes[1]), int(ax.get_position().height * figure_of(ax).get_figheight() * 9)
+            )
+            ax.set_yticks(some, np.array(brief(labels(axes[1])))[some], size=8)
+        elif isinstance(axes[1], pd.DatetimeIndex):
+            ax.yaxis_date()
+        ax.set(xlabel=plain(axes[0].name), ylabel=plain(axes[1].name))
+        legend(ax, {"no data": Patch(color=EMPTY)} if shown.mask.any() else {})
+        return ax
+
+
+def _edges(centres: Array) -> Array:
+    if len(centres) == 1:
+        return centres + np.array([-0.5, 0.5])
+    middles = (centres[1:] + centres[:-1]) / 2
+    return np.concatenate([[2 * centres[0] - middles[0]], middles, [2 * centres[-1] - middles[-1]]])

@@ -1,0 +1,178 @@
+"""Accumulated local effects (Apley and Zhu 2020): each record moves only within its own bin."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glmpdp.binding.explain import bound
+from glmpdp.data import density
+from glmpdp.data.column import Column, as_numbers
+from glmpdp.data.distribution import heaviest
+from glmpdp.data.grid import MAX_POINTS
+from glmpdp.data.rows import Array
+from glmpdp.errors import GlmpdpError, require_count, warn
+from glmpdp.explainer import Explainer
+from glmpdp.results import Result
+from glmpdp.statistics import scales
+from glmpdp.text import counted, listing
+from glmpdp.thresholds import DEFAULT
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ale(Result):
+    """Accumulated local effects. See `ale`."""
+
+    scale: str
+    base: Any
+    outside: int  # records in no bin
+    backdrop: density.Backdrop
+
+    @property
+    def axis(self) -> str:
+        base = "" if self.base is None else scales.base_label([self.backdrop.name], self.base)
+        return scales.axis_label(self.context, self.scale, base)
+
+    @property
+    def title(self) -> str:
+        return f"Accumulated local effects of {self.backdrop.name}: {self.axis}"
+
+    @property
+    def notes(self) -> list[str]:
+        lost = f"{counted(self.outside)} with a missing value or off the grid are in no bin."
+        return [lost] if self.outside else []
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from glmpdp.plots.curves import curves
+
+        one = 1.0 if self.scale == "relativity" else None
+        return curves({"ALE": self.table}, self.backdrop, self.axis, ax, reference=one)
+
+
+def ale(
+    model: Any, feature: str, *, grid: Any = None, points: int = 50, scale: str = "response"
+) -> Ale:
+    """The effect of a feature with no extrapolation, for features that others depend on.
+
+    ALE(z_k) = c + sum over bins j <= k of the weighted mean of f(z_j, x_i) - f(z_{j-1}, x_i) among
+    the records of bin j. The constant makes its mean the mean prediction, so it overlays the PDP.
+
+    Parameters
+    ----------
+    grid
+        Bin edges; bins are closed on the right. By default `points` weighted quantiles. Levels
+        are taken in the order given, or else in order of their records' mean prediction.
+    """
+    explainer = bound(model)
+    name, computed = explainer.feature(feature), scales.computed_on(scale)
+    require_count("points", points, 2, MAX_POINTS)
+    spread = explainer.records.distribution(name)
+    edges = explainer.points(name, grid, points).dropna()
+    if not spread.column.categorical:
+        if grid is None and len(spread.present) > points:
+            picks = np.unique(spread.quantiles(np.linspace(0, 1, points)))
+            picks = np.union1d(picks, [len(spread.present) - 1])
+            edges = (
+                edges if len(picks) < points / 4 else spread.column.values[spread.present[picks]]
+            )
+        edges = edges.sort_values().rename(name)
+    if len(edges) < 2:
+        raise GlmpdpError(f"ALE needs at least two values of {name!r}. Pass a longer grid=.")
+    own = explainer.evaluator.predict(scale=computed)
+    if spread.column.categorical:
+        effect, inside = _over_levels(explainer, name, edges, own, computed, grid is None)
+    else:
+        effect, inside = _over_bins(explainer, name, edges, own, computed)
+    if not np.isfinite(effect).all():
+        lost = listing(edges[~np.isfinite(effect)])
+        warn(
+            f"The ALE is not estimable at {name} = {lost}: the model has no price for a step there."
+        )
+    shares, base = spread.shares(edges), None
+    if scale == "relativity":
+        effect, base = effect / effect[heaviest(shares)], edges.tolist()[heaviest(shares)]
+    thin = density.thin_points(spread, edges, DEFAULT)
+    backdrop = density.Backdrop(
+        str(name),
+        edges,
+        density.has_levels(spread),
+        shares,
+        thin,
+        np.zeros(len(edges), bool),
+        density.histogram(spread),
+        explainer.context.weight_name,
+    )
+    table = pd.DataFrame({"estimate": effect, "share": shares, "thin": thin}, index=edges)
+    return Ale(table, explainer.context, scale, base, len(own) - inside, backdrop)
+
+
+def _over_bins(
+    explainer: Explainer, name: str, edges: pd.Index, own: Array, scale: str
+) -> tuple[Array, int]:
+    column, weights = explainer.records.column(name), explainer.records.weights
+    numbers = as_numbers(edges)
+    bins = np.searchsorted(numbers, column.numbers).clip(1, len(edges) - 1) - 1
+    inside = ((column.numbers >= numbers[0]) & (column.numbers <= numbers[-1])).take(column.codes)
+    rows = np.flatnonzero(inside & (weights > 0))
+    if not len(rows):
+        raise GlmpdpError(f"No record has {name!r} within the grid. Pass edges that span the data.")
+    bins = bins.take(column.codes[rows])
+    low, high = (
+        explainer.evaluator.predict(rows, {name: Column(edges, bins + k)}, scale) for k in (0, 1)
+    )
+    effect = _accumulated(bins, weights[rows], high - low, len(edges))
+    at_records = np.interp(column.numbers, numbers, effect).take(column.codes[rows])
+    return effect + _anchor(own, at_records, weights, rows), int(inside.sum())
+
+
+def _over_levels(
+    explainer: Explainer, name: str, levels: pd.Index, own: Array, scale: str, reorder: bool
+) -> tuple[Array, int]:
+    """A step between neighbouring levels is averaged over the records of both."""
+    records, engine = explainer.records, explainer.evaluator
+    spread, count = records.distribution(name), len(levels)
+    level = spread.nearest(levels).take(spread.column.codes)
+    rows = np.flatnonzero((level < count) & (records.weights > 0))
+    weights, order = records.weights[rows], np.arange(count)
+    if (
+        reorder
+        and spread.column.is_text
+        and not getattr(records.book.series(name).dtype, "ordered", False)
+    ):
+        # Alike risks become neighbours, so that no record is moved far from where it could be.
+        with np.errstate(invalid="ignore"):
+            means = np.bincount(level[rows], weights * own[rows], count) / np.bincount(
+                level[rows], weights, count
+            )
+        order = np.argsort(means, kind="stable")
+    rank = np.argsort(order)[level[rows]]
+    steps, step_weights, changes = [], [], []
+    for move in (1, -1):
+        can = (rank + move >= 0) & (rank + move < count)
+        if can.any():
+            moved = engine.predict(
+                rows[can], {name: Column(levels, order[rank[can] + move])}, scale
+            )
+            steps.append(rank[can] + min(move, 0))
+            step_weights.append(weights[can])
+            changes.append(move * (moved - own[rows[can]]))
+    effect = _accumulated(*map(np.concatenate, (steps, step_weights, changes)), count)
+    anchor = _anchor(own, effect[rank], records.weights, rows)
+    return effect[np.argsort(order)] + anchor, int((level < count).sum())
+
+
+def _accumulated(bins: Array, weights: Array, changes: Array, edges: int) -> Array:
+    total = np.bincount(bins, weights, edges - 1)
+    steps = np.bincount(bins, weights * changes, edges - 1) / np.where(total > 0, total, 1)
+    return np.concatenate([[0], np.cumsum(steps)])
+
+
+def _anchor(own: Array, effect: Array, weights: Array, rows: Array) -> float:
+    known = np.isfinite(effect)
+    if not known.any():
+        return np.nan
+    return np.average(own[rows][known] - effect[known], weights=weights[rows][known])
