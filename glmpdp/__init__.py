@@ -18,6 +18,7 @@ from glmpdp.statistics.interactions import Interactions, interactions
 from glmpdp.statistics.lift import Lift, lift
 from glmpdp.statistics.relativities import Relativities, relativities
 from glmpdp.statistics.residuals import Residuals, residuals
+from glmpdp.reports.report import report
 from glmpdp.thresholds import Thresholds
 
 __version__ = "0.1.0"

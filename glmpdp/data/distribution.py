@@ -54,16 +54,16 @@ class Distribution:
 
     @property
     def is_identifier(self) -> bool:
-        """Whether values name records: nearly all distinct, and text or a dense run of integers."""
-        distinct = len(self.column.values)
-        if distinct < 50 or distinct < 0.5 * len(self.column):
+        """Whether values name records: text that is mostly distinct, or serial numbers."""
+        distinct, size = len(self.column.values), len(self.column)
+        if distinct < 50 or distinct < 0.5 * size:
             return False
         if self.column.categorical:
             return True
-        numbers = self.numbers
-        whole = self.column.values.dtype.kind in "if" and (numbers == numbers.round()).all()
-        gaps = np.diff(numbers)
-        return bool(whole and (distinct > 0.999 * len(self.column) or np.median(gaps) == 1))
+        if self.column.values.dtype.kind not in "if" or (self.numbers % 1).any():
+            return False
+        in_order = (self.column.codes[1:] >= self.column.codes[:-1]).all()
+        return bool(distinct >= 200 and (distinct > 0.999 * size or in_order))
 
     def quantiles(self, shares: Array) -> Array:
         """Positions in `present` of the weighted quantiles."""

@@ -85,7 +85,7 @@ class Frame:
         ends = [table[name].to_numpy() for name in ("lower", "upper") if name in table]
         ends = ends if ends and np.isfinite(ends[0]).any() else []
         self.firm += [values[~thin] for values in (y, *ends)]
-        self.weak += [values[thin] for values in (y, *ends)]
+        self.weak += [values[thin] for values in (y, *(ends if self.backdrop.levelled else ()))]
         if len(self.order) > 1:
             self._line(y, ends, thin, far, colour, width)
         alone = ~self.joined if len(self.order) > 1 else np.ones(len(y), bool)
@@ -93,11 +93,7 @@ class Frame:
             self._points(self.x + dodge, y, ends, alone, thin, far, colour, marker)
         is_line = len(self.order) > 1
         self.entries[label] = Line2D(
-            [],
-            [],
-            color=colour,
-            linewidth=width if is_line else 0,
-            marker="" if is_line else marker,
+            [], [], color=colour, linewidth=width, marker="" if is_line else marker
         )
 
     def _line(
@@ -232,8 +228,8 @@ class Frame:
             firm = weak if len(weak) else np.zeros(1)
         low, high = firm.min(), firm.max()
         span = high - low if high - low > 1e-9 * abs(high) else abs(high) * 0.2 or 1.0
-        low = max(weak.min(initial=low), low - span) if weak.min(initial=low) < low else low
-        high = min(weak.max(initial=high), high + 1.25 * span)
+        low = max(weak.min(initial=low), low - 2 * span)
+        high = min(weak.max(initial=high), high + 2 * span)
         if high - low < span:
             low, high = (low + high - span) / 2, (low + high + span) / 2
         pad = 0.05 * (high - low)

@@ -101,14 +101,20 @@ def legend(ax: Axes, entries: dict[str, Any], title: str | None = None) -> None:
         return
     # matplotlib leaves out a label that starts with an underscore.
     texts = [f" {text}" if text.startswith("_") else text for text in brief(entries, 40)]
-    room = ax.get_position().width * figure_of(ax).get_figwidth() * 14
+    room = ax.get_position().width * figure_of(ax).get_figwidth() * 17  # in letters
+    columns = max(
+        count
+        for count in range(1, len(texts) + 1)
+        if count == 1
+        or sum(part.max() + 7 for part in np.array_split([*map(len, texts)], count)) <= room
+    )
     ax.legend(
         list(entries.values()),
         texts,
         title=None if title is None else plain(title),
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=max(1, min(len(texts), int(room // (np.mean([len(t) for t in texts]) + 7)))),
+        ncols=columns,
         frameon=False,
         fontsize=8.5,
         title_fontsize=8.5,
@@ -128,7 +134,8 @@ def panels(draws: Sequence[Callable[[Axes], Any]], unit: str, given: Any) -> Fig
             draw(ax)
             own = ax.get_legend()
             if given is None and own is not None:
-                entries |= {t.get_text(): h for t, h in zip(own.get_texts(), own.legend_handles)}
+                found = {t.get_text(): h for t, h in zip(own.get_texts(), own.legend_handles)}
+                entries |= {text: h for text, h in found.items() if text not in entries}
                 own.remove()
                 ax.set_ylabel("")
         figure = figure_of(axes[0])

@@ -9,7 +9,7 @@ import pandas as pd
 from glmpdp.binding.explain import bound
 from glmpdp.data import density
 from glmpdp.data.column import Column, as_numbers
-from glmpdp.data.distribution import heaviest
+from glmpdp.data.distribution import Distribution, heaviest
 from glmpdp.data.grid import MAX_POINTS
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError, require_count, warn
@@ -74,11 +74,7 @@ def ale(
     edges = explainer.points(name, grid, points).dropna()
     if not spread.column.categorical:
         if grid is None and len(spread.present) > points:
-            picks = np.unique(spread.quantiles(np.linspace(0, 1, points)))
-            picks = np.union1d(picks, [len(spread.present) - 1])
-            edges = (
-                edges if len(picks) < points / 4 else spread.column.values[spread.present[picks]]
-            )
+            edges = _quantile_edges(spread, edges, points)
         edges = edges.sort_values().rename(name)
     if len(edges) < 2:
         raise GlmpdpError(f"ALE needs at least two values of {name!r}. Pass a longer grid=.")
@@ -108,6 +104,15 @@ def ale(
     )
     table = pd.DataFrame({"estimate": effect, "share": shares, "thin": thin}, index=edges)
     return Ale(table, explainer.context, scale, base, len(own) - inside, backdrop)
+
+
+def _quantile_edges(spread: Distribution, spanning: pd.Index, points: int) -> pd.Index:
+    """Quantiles; but the outer bins, which a long tail would make one straight line, are split."""
+    picks = np.searchsorted(spread.numbers, as_numbers(spanning))
+    inner = spread.quantiles(np.array([1, points - 1]) / points)
+    tails = picks[(picks < inner[0]) | (picks > inner[1])]
+    quantiles = spread.quantiles(np.linspace(0, 1, max(points - len(tails), 2)))
+    return spread.column.values[spread.present[np.unique([*tails, *quantiles, picks[-1]])]]
 
 
 def _over_bins(

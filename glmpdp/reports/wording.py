@@ -1,0 +1,115 @@
+"""The first page, for a reader who is no statistician. It describes the model, never a cause."""
+
+import pandas as pd
+
+from glmpdp.checks.diagnosis import Diagnosis
+from glmpdp.explainer import Explainer
+from glmpdp.statistics.importance import Importance
+from glmpdp.statistics.lift import Lift
+from glmpdp.statistics.residuals import Residuals
+from glmpdp.text import counted, listing, percent, show
+
+
+def overview(
+    explainer: Explainer, diagnosis: Diagnosis | None, ranked: Importance | None, lift: Lift | None
+) -> list[str]:
+    records = explainer.records
+    said = [
+        f"The model predicts {explainer.unit}. Over {counted(len(records))}, its mean prediction "
+        f"is {show(records.mean(explainer.fitted), 3)}."
+    ]
+    if lift is not None:
+        actual = lift.table["actual"]
+        said[0] += f" The actual figure is {show(actual.mean(), 3)}."
+        said.append(
+            f"In the tenth of the book that it rates highest, the actual figure is "
+            f"{show(actual.iloc[-1], 3)}; in the tenth that it rates lowest, {show(actual.iloc[0], 3)}."
+        )
+    if diagnosis is not None and ranked is not None:
+        leading = list(ranked.table.index[ranked.table["ice"] > 0][:3])
+        if leading:
+            ranges = " ".join(_range(name, diagnosis.effects[name].table) for name in leading)
+            said.append(f"Its predictions depend most on {listing(leading)}. {ranges}")
+    return said
+
+
+def _range(name: str, table: pd.DataFrame) -> str:
+    curve = table.loc[~table["thin"], "estimate"].dropna()
+    if curve.nunique() < 2:
+        return ""
+    low, high = curve.argmin(), curve.argmax()
+    return (
+        f"Where there is enough data, its mean prediction runs from {show(curve.iloc[low], 3)} at "
+        f"{name} {show(curve.index[low])} to {show(curve.iloc[high], 3)} at {show(curve.index[high])}."
+    )
+
+
+def findings(
+    explainer: Explainer,
+    diagnosis: Diagnosis | None,
+    ranked: Importance | None,
+    fit: Residuals | None,
+) -> list[str]:
+    """Faults first, then what changes the reading of a price; within each, by importance."""
+    said = [
+        f"{counted(n)} could not be used: {why}." for why, n in explainer.records.left_out.items()
+    ]
+    if diagnosis is not None and ranked is not None:
+        order = {name: k for k, name in enumerate(ranked.table.index)}
+        flags = diagnosis.flags.sort_values(
+            "feature", key=lambda names: names.map(order), kind="stable"
+        )
+        said = [*flags.loc[flags["check"].isin(["additive", "proportional"]), "message"], *said]
+        said += _dependent(flags) + _unsupported(flags)
+    if fit is not None and fit.dispersion_p < 0.05 and fit.dispersion > 1.05:
+        said.append(
+            f"Outcomes vary more than the model assumes (dispersion {fit.dispersion:.2f}), so "
+            f"intervals that rest on that assumption should be about {percent(fit.dispersion**0.5 - 1)} wider."
+        )
+    return said
+
+
+def _dependent(flags: pd.DataFrame) -> list[str]:
+    said, told = [], set()
+    for row in flags[flags["check"] == "cancellation"].itertuples():
+        told.add(frozenset([row.feature, row.partner]))
+        said.append(
+            f"{row.feature} looks unimportant on average, but is not: the model moves predictions "
+            f"up with it for some values of {row.partner} and down for others."
+        )
+    pairs = {}
+    for row in flags[flags["check"] == "interaction"].itertuples():
+        if frozenset([row.feature, row.partner]) not in told:
+            pairs.setdefault(
+                frozenset([row.feature, row.partner]), f"{row.feature} with {row.partner}"
+            )
+    if pairs:
+        said.append(
+            f"The model's response to a feature changes with another feature: {listing(pairs.values())}. "
+            "One average curve does not describe every policy there; read them together."
+        )
+    return said
+
+
+def _unsupported(flags: pd.DataFrame) -> list[str]:
+    said = []
+    far = flags[flags["check"] == "extrapolation"]
+    if len(far):
+        pairs = listing(f"{row.feature} (against {row.partner})" for row in far.itertuples())
+        said.append(
+            f"Parts of the curves for {pairs} average over policies that hardly occur in the data. "
+            "Those stretches are drawn dashed, and are the model's guess, not experience."
+        )
+    thin = flags.loc[flags["check"] == "thin_ends", "feature"]
+    if len(thin):
+        said.append(
+            f"There is little data at an end or a level of {listing(thin, 8)}. Prices there, drawn "
+            "dotted or hollow, rest on few policies."
+        )
+    if (flags["check"] == "average_record").any():
+        gap = flags.loc[flags["check"] == "average_record", "value"].max()
+        said.append(
+            f"The prediction for one average policy is up to {percent(gap)} away from the average "
+            "prediction, so a single example policy should not be quoted for the book."
+        )
+    return said
