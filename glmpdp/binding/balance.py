@@ -14,7 +14,7 @@ def imbalance(records: Records, predictions: Array, actual: Array, against: str)
     weights = records.weights * np.isfinite(actual)
     actual = np.nan_to_num(actual)
     expected, total = weights @ predictions, weights @ actual
-    if not total or not expected:
+    if not total or not expected or len(records) < 8:  # too few to tell their noise
         return None
     noise = np.sqrt(np.sum((weights * (actual - predictions * total / expected)) ** 2))
     ratio, cause = expected / total, None
@@ -30,6 +30,7 @@ def imbalance(records: Records, predictions: Array, actual: Array, against: str)
         return None
     cause = cause or (
         "If it was trained with an offset (init_score, base_margin or baseline), pass the same "
-        "values as offset=. If it is a rate and the target a count, pass exposure=."
+        "values as offset=. If it is a rate and the target a count, pass exposure=. Otherwise "
+        "these records differ from those that it was trained on."
     )
     return f"Total expected is {show(expected)} against {show(total)} {against}. {cause}"

@@ -106,11 +106,12 @@ class Writer:
     def forms(self, name: str) -> list[Part]:
         """How a feature can enter an interaction: as the formula has it, and as a line."""
         mains = self.mains.get(name, [])
-        coded = [_indicators(factor) for factor in mains if factor.levels is not None]
+        coded = [self._made.setdefault(f.code, _indicators(f)) for f in mains if f.levels]
         if coded or not self.is_number(name):
             return coded[:1] or [self.levels(name)]
-        single = [Part(factor) for factor in mains if factor.width == 1]
-        return (single[:1] or [self.linear(name)]) + [Part(f) for f in mains if f.width > 1][:1]
+        parts = [self._made.setdefault(factor.code, Part(factor)) for factor in mains]
+        single = [part for part in parts if part.width == 1]
+        return (single[:1] or [self.linear(name)]) + [p for p in parts if p.width > 1][:1]
 
     def knots(self, name: str, shares: Any, inside: bool = True) -> list[float]:
         spread = self.records.distribution(name)
@@ -133,7 +134,12 @@ def bends(writer: Writer, name: str, extra: Sequence[Any] = ()) -> Iterator[Cand
     if not writer.is_number(name) or len(writer.records.distribution(name).present) < 3:
         return
     knots, numbers = writer.knots(name, KNOTS), writer.records.distribution(name).numbers
-    further = [float(f"{x:.4g}") for x in extra if numbers[0] < x < numbers[-1]]
+    near = np.ptp([*knots, *numbers[:1]]) / 20
+    further = [
+        float(f"{x:.6g}")
+        for x in extra
+        if np.abs(np.array([numbers[0], *knots, numbers[-1]]) - x).min() > near
+    ]
     sets = [knots, sorted({*knots, *further})] if further else [knots]
     for part in [writer.square(name), *(writer.hinges(name, one) for one in sets if one)]:
         yield Candidate((name,), "shape", part.factor.code, (part,))

@@ -1,17 +1,20 @@
 """Rao's score test of extra design columns against a fitted GLM."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from glmpdp.comparison.candidates import Candidate
-from glmpdp.data.rows import Array, Rows, spans
+from glmpdp.data.rows import Array, spans
 from glmpdp.explainer import Explainer
 from glmpdp.models.formula.design import Design
 from glmpdp.models.formula.estimability import whitener
+from glmpdp.models.formula.terms import Part, Term
 from glmpdp.statistics.dispersion import Fit
 
+KEPT_CELLS = 2**25
 LEAST_CLAIMS = 5  # expected in a cell, under which its score is far from normal
 
 
@@ -33,8 +36,14 @@ class Test:
         return ((self.statistic / self.df) ** (1 / 3) - 1 + spread) / np.sqrt(spread)
 
 
+def _parts(candidates: Sequence[Candidate]) -> set[Part]:
+    return {part for candidate in candidates for part in candidate.parts}
+
+
 class Scorer:
     """The fitted model, to which accepted terms are added."""
+
+    _kept: list[Array] | None
 
     def __init__(self, explainer: Explainer) -> None:
         assert explainer.model.glm is not None
@@ -42,6 +51,7 @@ class Scorer:
         self.fit = Fit.of(explainer, "suggest")
         self.design = Design(explainer.model.glm.terms, records.column, len(records))
         self.blocks = [term.parts for term in self.design.terms]
+        self._chunks, self._kept = spans(len(records), 4096), None
         self.weights = self.fit.prior * self.fit.frequency
         with np.errstate(all="ignore"):
             self.eta = np.where(self.weights > 0, self.link.forward(self.fit.mean), np.nan)
@@ -52,13 +62,26 @@ class Scorer:
 
     def accept(self, candidate: Candidate) -> None:
         self.blocks.append(candidate.parts)
+        self._kept = None
         self._refit()
 
-    def _matrix(self, rows: Rows) -> Array:
-        return np.concatenate([self.design.block(parts, rows) for parts in self.blocks])
+    @property
+    def _matrices(self) -> Iterable[Array]:
+        """The design, chunk by chunk; kept between passes unless it is large."""
+        if self._kept is not None:
+            return self._kept
+        matrices = (
+            np.concatenate([self.design.block(parts, rows) for parts in self.blocks])
+            for rows in self._chunks
+        )
+        if self._width * len(self.eta) > KEPT_CELLS:
+            return matrices
+        self._kept = list(matrices)
+        return self._kept
 
-    def _chunks(self) -> list[slice]:
-        return spans(len(self.eta), max(2**18 // len(self._matrix(slice(1))), 2048))
+    @property
+    def _width(self) -> int:
+        return sum(Term(parts, 0).width for parts in self.blocks)
 
     def _working(self, eta: Array) -> tuple[Array, Array]:
         """The root of each record's working weight, and its Pearson residual."""
@@ -78,14 +101,12 @@ class Scorer:
         for _ in range(10):
             root, residual = self._working(self.eta)
             products, score = 0, 0
-            for rows in self._chunks():
-                matrix = self._matrix(rows) * root[rows]
+            for rows, plain in zip(self._chunks, self._matrices):
+                matrix = plain * root[rows]
                 products, score = products + matrix @ matrix.T, score + matrix @ residual[rows]
             inverse = whitener(np.asarray(products))
             gain = inverse.T @ score
-            change = np.concatenate(
-                [inverse @ gain @ self._matrix(rows) for rows in self._chunks()]
-            )
+            change = np.concatenate([inverse @ gain @ matrix for matrix in self._matrices])
             for step in 0.5 ** np.arange(8):
                 if (better := self._deviance(self.eta + step * change)) <= deviance:
                     self.eta, deviance = self.eta + step * change, better
@@ -104,36 +125,36 @@ class Scorer:
     def tests(self, candidates: Sequence[Candidate]) -> list[Test]:
         """U' V^- U / dispersion, with V the information that the model's own columns leave."""
         root, residual = self._working(self.eta)
-        own = 0
-        crossed: list[Array | int] = [0] * len(candidates)
-        squares: list[Array | int] = [0] * len(candidates)
-        for rows in self._chunks():
-            matrix = np.vstack([self._matrix(rows) * root[rows], residual[rows]])
-            own = own + matrix @ matrix.T
-            parts = {p: self.design.block([p], rows) for c in candidates for p in c.parts}
-            for k, candidate in enumerate(candidates):
-                block = parts[candidate.parts[0]] * root[rows]
-                for part in candidate.parts[1:]:
-                    block = (parts[part][:, None] * block).reshape(-1, block.shape[1])
-                crossed[k], squares[k] = crossed[k] + block @ matrix.T, squares[k] + block @ block.T
-        own = np.asarray(own)
+        places = np.cumsum([0, *(candidate.width for candidate in candidates)])
+        columns = [slice(start, stop) for start, stop in pairwise(places)]
+        width = self._width + 1
+        own, crossed = np.zeros((width, width)), np.zeros((places[-1], width))
+        squares = [np.zeros((candidate.width,) * 2) for candidate in candidates]
+        for rows, matrix in zip(self._chunks, self._matrices):
+            matrix = np.vstack([matrix * root[rows], residual[rows]])
+            own += matrix @ matrix.T
+            plain = {part: self.design.block([part], rows) for part in _parts(candidates)}
+            scaled = {part: block * root[rows] for part, block in plain.items()}
+            blocks = np.empty((places[-1], matrix.shape[1]))
+            for candidate, at, square in zip(candidates, columns, squares):
+                first, *rest = candidate.parts
+                second = plain[rest[0]][:, None] if rest else 1.0
+                np.multiply(scaled[first], second, out=blocks[at].reshape(-1, *scaled[first].shape))
+                square += blocks[at] @ blocks[at].T
+            crossed += blocks @ matrix.T
         inverse, dispersion = whitener(own[:-1, :-1]), self._dispersion(residual)
+        explained = crossed[:, :-1] @ inverse
+        scores = crossed[:, -1] - explained @ (inverse.T @ own[:-1, -1])
         found = []
-        for candidate, cross, square in zip(
-            candidates, map(np.asarray, crossed), map(np.asarray, squares)
-        ):
-            explained = cross[:, :-1] @ inverse
-            score = cross[:, -1] - explained @ (inverse.T @ own[:-1, -1])
+        for candidate, at, square in zip(candidates, columns, squares):
             size = np.sqrt(np.diag(square))
             kept = size > 0
             if all(part.coding is not None for part in candidate.parts) and self._counts:
                 kept &= size**2 >= LEAST_CLAIMS * dispersion
-            left = ((square - explained @ explained.T) / np.outer(size + ~kept, size + ~kept))[
-                kept
-            ][:, kept]
-            values, vectors = np.linalg.eigh(left)
+            left = (square - explained[at] @ explained[at].T)[kept][:, kept]
+            values, vectors = np.linalg.eigh(left / np.outer(size[kept], size[kept]))
             new = values > 1e-9
-            along = vectors[:, new].T @ (score[kept] / size[kept])
+            along = vectors[:, new].T @ (scores[at][kept] / size[kept])
             found.append(Test(float(along**2 @ (1 / values[new]) / dispersion), int(new.sum())))
         return found
 

@@ -19,6 +19,7 @@ from glmpdp.text import counted
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Ranked = list[tuple[Candidate, Test]]
 MAX_TERMS = 15
 PROPOSED = 8  # of the challenger's pairs and gaps
 COLUMNS = ["term", "features", "kind", "df", "statistic", "p_value", "significant"]
@@ -102,22 +103,7 @@ def suggestions(
     explainer: Explainer, comparison: Comparison | None, alpha: float = 0.05
 ) -> Suggestions:
     candidates, passed_over = _candidates(explainer, comparison)
-    scorer, tested, rows = Scorer(explainer), 0, []
-    ranked: list[tuple[Candidate, Test]] = []
-    for accepted in progress(range(MAX_TERMS + 1), MAX_TERMS + 1, "score tests"):
-        tests = [pair for pair in zip(candidates, scorer.tests(candidates)) if pair[1].df]
-        tested = tested or len(tests)
-        best: dict[tuple[str, ...], tuple[Candidate, Test]] = {}
-        for candidate, test in sorted(tests, key=lambda pair: -pair[1].z):
-            best.setdefault(candidate.features, (candidate, test))
-        ranked = list(best.values())
-        if not ranked or ranked[0][1].p_value * tested >= alpha or accepted == MAX_TERMS:
-            break
-        rows.append(ranked[0])
-        scorer.accept(ranked[0][0])
-        candidates = [
-            candidate for candidate, _ in tests if candidate.features != ranked[0][0].features
-        ]
+    rows, ranked, tested = _search(Scorer(explainer), candidates, alpha)
     table = pd.DataFrame(
         [
             (
@@ -135,6 +121,40 @@ def suggestions(
     ).astype({"significant": bool})
     formula = " + ".join([str(explainer.model.formula), *(candidate.text for candidate, _ in rows)])
     return Suggestions(table, explainer.context, formula, tested, tuple(passed_over.items()))
+
+
+def _search(
+    scorer: Scorer, candidates: list[Candidate], alpha: float
+) -> tuple[Ranked, Ranked, int]:
+    """Forward selection: the effects accepted, the rest, and the number of forms searched."""
+    tests = _tested(scorer, candidates)
+    candidates, tested = [candidate for candidate, _ in tests], len(tests)
+    accepted: Ranked = []
+
+    def passes(tests: Ranked) -> bool:
+        return bool(tests) and tests[0][1].p_value * tested < alpha
+
+    for _ in progress(range(MAX_TERMS), MAX_TERMS, "score tests"):
+        if not passes(tests):
+            break
+        accepted.append(tests[0])
+        scorer.accept(tests[0][0])
+        candidates = [c for c in candidates if c.features != tests[0][0].features]
+        # Try those that were promising first; all are tested again before the search ends.
+        promising = [c for c, test in tests if c in candidates and test.p_value * tested < 1]
+        tests = _tested(scorer, promising)
+        if not passes(tests) or len(accepted) == MAX_TERMS:
+            tests = _tested(scorer, candidates)
+    best: dict[tuple[str, ...], tuple[Candidate, Test]] = {}
+    for candidate, test in tests:
+        best.setdefault(candidate.features, (candidate, test))
+    return accepted, list(best.values()), tested
+
+
+def _tested(scorer: Scorer, candidates: list[Candidate]) -> Ranked:
+    """The candidates that add anything to the model, the strongest first."""
+    tests = zip(candidates, scorer.tests(candidates) if candidates else [])
+    return sorted((pair for pair in tests if pair[1].df), key=lambda pair: -pair[1].z)
 
 
 def _candidates(

@@ -49,6 +49,7 @@ def read_fit(fit: Any, data: pd.DataFrame | None) -> Model:
     trials = np.array(trials, dtype=float) if np.ndim(trials) and (trials != 1).any() else None
     endog = None if model.endog is None else np.asarray(model.endog, dtype=float)
     df = getattr(fit, "df_resid_inference", None) or getattr(fit, "df_resid", np.inf)
+    formula = str(model.formula) if hasattr(model, "formula") else None
     glm = Glm(
         design.terms,
         params,
@@ -58,14 +59,14 @@ def read_fit(fit: Any, data: pd.DataFrame | None) -> Model:
     )
     read = Model(
         kind=f"statsmodels {kind}",
-        inputs=_inputs(design.terms, book, str(getattr(model, "formula", ""))),
+        inputs=_inputs(design.terms, book, formula or ""),
         predict=_predictor(fit, design.terms),
         link=link,
         family=family,
         dispersion=float(fit.scale) if hasattr(fit, "scale") else None,
         response=response.name,
         event=response.event,
-        formula=str(model.formula) if formula_spec(model) is not None else None,
+        formula=formula,
         backticks=hasattr(formula_spec(model), "structure"),
         glm=glm,
         why_batched=None,

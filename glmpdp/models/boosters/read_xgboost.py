@@ -119,7 +119,7 @@ def _ensemble(model: Any, learner: Any, inputs: dict[str, Input], link: Link) ->
     weights = outer.get("weight_drop") or [1.0] * len(trees)
     missing = getattr(model, "missing", None)
     encoders = {
-        name: _number_encoder(missing) if given.levels is None else by_position(given.levels)
+        name: _encoder(as_float32 if given.levels is None else by_position(given.levels), missing)
         for name, given in inputs.items()
     }
     score = np.float32(learner["learner_model_param"]["base_score"].strip("[]"))
@@ -132,13 +132,13 @@ def _ensemble(model: Any, learner: Any, inputs: dict[str, Input], link: Link) ->
     )
 
 
-def _number_encoder(missing: float | None) -> Encoder:
+def _encoder(plain: Encoder, missing: float | None) -> Encoder:
+    """The wrapper's `missing=` value is missing wherever it occurs, as a category's code too."""
+
     def encoder(values: pd.Index) -> Array:
-        numbers = as_float32(values)
-        return (
-            numbers
-            if missing is None
-            else np.where(numbers == np.float32(missing), np.nan, numbers)
+        numbers = plain(values)
+        return np.where(
+            numbers == np.float32(np.nan if missing is None else missing), np.nan, numbers
         )
 
     return encoder

@@ -40,7 +40,7 @@ def read_terms(spec: Any, book: Book) -> tuple[Term, ...]:
 def _factor(given: Any, spec: Any, book: Book) -> Factor:
     label = given.expr
     binder = _StateBinder(spec)
-    if given.eval_method.value == "lookup":
+    if given.factor.eval_method.value == "lookup":
         code = f"Q({label!r})"
     else:
         code = ast.unparse(binder.visit(ast.parse(QUOTED.sub(binder.alias, label), mode="eval")))
