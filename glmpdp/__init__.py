@@ -4,21 +4,21 @@ from glmpdp import datasets
 from glmpdp.binding.explain import explain
 from glmpdp.binding.product import product
 from glmpdp.checks.diagnosis import Diagnosis, check
-from glmpdp.errors import GlmpdpError, GlmpdpWarning
-from glmpdp.explainer import Explainer
-from glmpdp.statistics.effects import Effects, effects
-from glmpdp.statistics.ice import Ice, ice
-from glmpdp.statistics.partial import Partial, partial
 from glmpdp.comparison.compare import Comparison, compare
 from glmpdp.comparison.suggest import Suggestions, suggest
+from glmpdp.errors import GlmpdpError, GlmpdpWarning
+from glmpdp.explainer import Explainer
+from glmpdp.reports.report import report
 from glmpdp.statistics.actual import ActualVsExpected, actual_vs_expected
 from glmpdp.statistics.ale import Ale, ale
+from glmpdp.statistics.effects import Effects, effects
+from glmpdp.statistics.ice import Ice, ice
 from glmpdp.statistics.importance import Importance, importance
 from glmpdp.statistics.interactions import Interactions, interactions
 from glmpdp.statistics.lift import Lift, lift
+from glmpdp.statistics.partial import Partial, partial
 from glmpdp.statistics.relativities import Relativities, relativities
 from glmpdp.statistics.residuals import Residuals, residuals
-from glmpdp.reports.report import report
 from glmpdp.thresholds import Thresholds
 
 __version__ = "0.1.0"

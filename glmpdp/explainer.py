@@ -122,10 +122,10 @@ class Explainer:
             )
         return self.model.family
 
-    def feature(self, name: Any) -> str:
+    def feature(self, name: Any) -> Any:
         """Check that `name` can be moved."""
         if isinstance(name, str | int) and name in self.inputs:
-            return name  # type: ignore[return-value]
+            return name
         if self.model.rates is not None:
             raise GlmpdpError(
                 f"{self.model.rates!r} is a column of rates, which cannot price other values of a "

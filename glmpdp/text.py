@@ -21,6 +21,7 @@ def show(value: Any, digits: int = 4) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float | np.floating):
+        value = float(value)
         if 10 ** (digits - 1) <= abs(value) < 1e15:
             return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.0f}"
         return f"{value:.{digits}g}"

@@ -94,7 +94,8 @@ def test_long_work_shows_progress_only_at_a_terminal(book, monkeypatch):
 def test_the_simulated_book_has_its_documented_effects():
     book = gp.datasets.motor(2000)
     fit = poisson(
-        "true_rate ~ I((age - 50)**2) + I((50 - age) * (sex == 'male')) + vehicle_age + odometer + np.log(power / 75)"
+        "true_rate ~ I((age - 50)**2) + I((50 - age) * (sex == 'male'))"
+        " + vehicle_age + odometer + np.log(power / 75)"
         " + C(zone, Treatment('town')) + I(1 * (fuel == 'diesel'))",
         book,
     )

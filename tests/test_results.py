@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import pickle
+from itertools import pairwise
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -74,7 +75,7 @@ def test_results_are_immutable_picklable_printable_and_drawn(awkward, name, monk
     pd.testing.assert_frame_equal(loaded.table, before)
     assert str(loaded) == str(result) and "6,000 records" in str(result)
     assert "<table" in result._repr_html_() and f"{NAME}" not in result._repr_html_()
-    monkeypatch.setattr(plt, "show", None)
+    monkeypatch.setattr(plt, "show", lambda: pytest.fail("a plot must not call show"))
     drawn = loaded.plot()
     several = name in ("effects", "relativities", "importance", "residuals", "lift", "compare")
     assert isinstance(drawn, Figure if several else Axes)
@@ -112,9 +113,7 @@ def test_a_hundred_levels_do_not_collide(book):
     ax = gp.partial(poisson("nclaims ~ area", data), "area").plot()
     ax.figure.canvas.draw()
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
-    assert len(boxes) == 100 and all(
-        a.x1 <= b.x0 for a, b in zip(boxes[:-1], boxes[1:], strict=True)
-    )
+    assert len(boxes) == 100 and all(a.x1 <= b.x0 for a, b in pairwise(boxes))
 
 
 def test_cells_with_no_data_are_masked(fit):

@@ -183,7 +183,8 @@ def _again(explainer: Explainer, data: Any, options: dict[str, Any]) -> Explaine
             if column not in own.columns or not own[column].equals(values):
                 raise GlmpdpError(
                     f"{explainer.label!r} was bound with {name}= as values, which do not carry "
-                    f"over to other data. Bind it to that data, with explain(model, data, {name}=...)."
+                    "over to other data. Bind it to that data, with "
+                    f"explain(model, data, {name}=...)."
                 )
             kept[name] = column
     is_stored = explainer.model.training is not None and own is explainer.model.training.book.origin
@@ -199,7 +200,8 @@ def _warn_of_dependence(explainer: Explainer) -> None:
     if found:
         more = f" (and {len(found) - 5} more)" if len(found) > 5 else ""
         warn(
-            f"{'; '.join(found[:5])}{more}. A curve that moves one alone prices records that cannot "
+            f"{'; '.join(found[:5])}{more}. A curve that moves one alone prices "
+            "records that cannot "
             "exist. Write the transformation in the formula, or state it with derived=, as in "
             'explain(model, derived={"age2": "age**2"}).'
         )

@@ -162,7 +162,7 @@ def _for(model: Model, frame: Any) -> Any:
         n: encode(frame[n]).series(i.dtype) for n, i in model.inputs.items() if i.dtype is not None
     }
     frame = frame.assign(**typed)
-    return frame if model.takes_frame else frame[[*model.inputs] or [model.rates]]
+    return frame if model.takes_frame else frame[model.columns]
 
 
 def _stacked(first: Glm, second: Glm) -> Glm:

@@ -197,7 +197,8 @@ class _Stored:
         if self.training.endog is None and given.automatic:
             raise GlmpdpError(
                 "remove_data() has cleared the fit's weights, so the frame no longer gives the "
-                "fitted design with its weights. Pass weights= (the exposure, or None), or fit again."
+                "fitted design with its weights. Pass weights= (the exposure, or "
+                "None), or fit again."
             )
         named_once = exposure is not None and not is_rate
         variance = self.find("var_weights", "weights", given.automatic and not named_once)

@@ -175,7 +175,7 @@ def _averages(explainer: Explainer, axes: dict[str, pd.Index]) -> Mapping[str, A
 
 
 def _typical_size(explainer: Explainer) -> float:
-    """The mean prediction; but under an identity link, whose zero may be arbitrary, at most their range."""
+    """The mean prediction. An identity link's zero may be arbitrary: at most 4 SD there."""
     records, fitted = explainer.records, explainer.fitted
     size = records.mean(np.abs(fitted))
     if explainer.link == "identity":

@@ -102,7 +102,8 @@ class Evidence:
                 "flag",
                 departure,
                 f"{source} the curves of {name} {WORDS[expected]}, but the model's own predict "
-                f"gives {WORDS[observed.shape]} ones: {percent(departure)} of their movement departs "
+                f"gives {WORDS[observed.shape]} ones: {percent(departure)} of "
+                "their movement departs "
                 "from that shape. Show the ICE curves.",
                 self.partner if observed.shape == "interacting" else None,
             )
@@ -111,7 +112,8 @@ class Evidence:
                 "flag",
                 observed.misfit,
                 f"The model's own predict does not follow the fitted effect of {name}: they differ "
-                f"by {percent(observed.misfit)} of its movement. Do not price from the coefficients.",
+                f"by {percent(observed.misfit)} of its movement. Do not price "
+                "from the coefficients.",
             )
         fitted = "" if np.isnan(observed.misfit) else ", and follow the fitted effect"
         return Finding("pass", 0.0, f"The curves of {name} are {WORDS[expected]}{fitted}.")
@@ -137,7 +139,8 @@ class Evidence:
             return Finding(
                 "pass",
                 part,
-                f"The curves of {name} differ in {percent(part)} of their movement, too little to matter.",
+                f"The curves of {name} differ in {percent(part)} of their movement, "
+                "too little to matter.",
             )
         beyond = "" if link.name == "identity" else f", beyond what the {link.name} link explains"
         return Finding(
@@ -175,8 +178,10 @@ class Evidence:
             "flag",
             shown,
             f"The PDP of {name} is nearly flat because its ICE curves cancel: it moves by "
-            f"{show(spread.curve if shown > 1e-9 else 0, 3)} where they move by {show(spread.ice, 3)}, in directions "
-            f"that depend on {self.partner}. Show the ICE curves, or the two-way plot with {self.partner}.",
+            f"{show(spread.curve if shown > 1e-9 else 0, 3)} where they move by "
+            f"{show(spread.ice, 3)}, in directions "
+            f"that depend on {self.partner}. Show the ICE curves, or the two-way plot "
+            f"with {self.partner}.",
             self.partner,
         )
 
@@ -199,7 +204,8 @@ class Evidence:
             "flag",
             gap,
             f"The average record's curve for {self.name} lies {percent(gap)} {side} the PDP: the "
-            "prediction at the mean is not the mean prediction. Quote the PDP, not one typical risk.",
+            "prediction at the mean is not the mean prediction. Quote the PDP, "
+            "not one typical risk.",
         )
 
     def extrapolation(self) -> Finding:
@@ -246,18 +252,25 @@ class Evidence:
             thin, least = table[table["thin"]], table["share"].min() * len(table)
             if len(thin):
                 held = percent(thin["share"].sum())
-                message = f"There is little data for {name} = {listing(thin.index)}: {held} of the weight. Read the PDP there with its interval."
+                message = (
+                    f"There is little data for {name} = {listing(thin.index)}: {held} of the "
+                    "weight. Read the PDP there with its interval."
+                )
                 return Finding("flag", least, message)
         else:
             least = ends["relative_density"].min()
             parts = [
-                f"its {end} end ({show(row.start)} to {show(row.stop)}) has {counted(row.records)}, "
+                f"its {end} end ({show(row.start)} to {show(row.stop)}) has "
+                f"{counted(row.records)}, "
                 f"at {percent(row.relative_density)} of the middle's density"
                 for end, row in zip(ends.index, ends.itertuples())
                 if row.thin
             ]
             if parts:
-                message = f"There is little data at the edge of {name}: {'; '.join(parts)}. Read the PDP there with its rug and band."
+                message = (
+                    f"There is little data at the edge of {name}: {'; '.join(parts)}. Read "
+                    "the PDP there with its rug and band."
+                )
                 return Finding("flag", least, message)
         if len(self.explainer.records) < self.limits.level_records:
             return skipped("There are too few records to tell a thin end from the rest.")

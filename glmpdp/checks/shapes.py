@@ -103,9 +103,9 @@ def _classify(
     )
     if fitted is not None:
         fitted = np.broadcast_to(fitted, curves.shape)
-        known = ~np.isnan(fitted).any(axis=0)
-        known = known if known.sum() > 1 else np.ones(len(known), bool)
-        curves, fitted = curves[:, known], fitted[:, known]
+        known = np.isfinite(fitted.sum(axis=0))
+        if known.sum() > 1:
+            curves, fitted = curves[:, known], fitted[:, known]
     with np.errstate(all="ignore"):
         on_link = link.forward(curves)
         # How far rounding in a prediction moves it on each scale.

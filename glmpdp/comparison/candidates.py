@@ -36,7 +36,7 @@ class Writer:
 
     def __init__(self, explainer: Explainer) -> None:
         assert explainer.model.glm is not None
-        self.records, self.backticks = explainer.records, explainer.model.backticks
+        self.records, self.formulaic = explainer.records, explainer.model.formulaic
         self.terms = explainer.model.glm.terms
         self.mains: dict[str, list[Factor]] = {}
         for term in self.terms:
@@ -47,7 +47,7 @@ class Writer:
     def name(self, column: str) -> str:
         if column.isidentifier() and not keyword.iskeyword(column):
             return column
-        return f"`{column}`" if self.backticks else f"Q({column!r})"
+        return f"Q({column!r})"
 
     def is_number(self, name: str) -> bool:
         column = self.records.column(name)
@@ -72,7 +72,9 @@ class Writer:
 
     def hinges(self, name: str, knots: Sequence[float]) -> Part:
         """Bends that, unlike a spline's basis, repeat no column and price any new value."""
-        code = " + ".join(f"I({self.name(name)}.clip(lower={knot!r}))" for knot in knots)
+        # patsy knows numpy only if the caller does; formulaic cannot call a method of Q().
+        form = "np.maximum({}, {!r})" if self.formulaic else "I({}.clip(lower={!r}))"
+        code = " + ".join(form.format(self.name(name), knot) for knot in knots)
         return self._numeric(
             name, code, lambda x: np.maximum(x[:, None], knots) - knots, len(knots)
         )
@@ -82,7 +84,7 @@ class Writer:
         import patsy
 
         spread = self.records.distribution(name)
-        if len(spread.present) < 10:
+        if len(spread.present) < 10 or (self.formulaic and keyword.iskeyword(name)):
             return None
         inner = self.knots(name, np.array([0.25, 0.5, 0.75]))
         if len(inner) < 2:
@@ -90,7 +92,8 @@ class Writer:
         ends = {"lower_bound": spread.numbers[0], "upper_bound": spread.numbers[-1]}
         basis = patsy.cr(spread.numbers, knots=inner, **ends)
         mean = spread.count[spread.present] @ basis / spread.count[spread.present].sum()
-        code = f"cr({self.name(name)}, knots={inner!r}, constraints='center')"
+        quoted = f"`{name}`" if self.formulaic else self.name(name)  # its cr cannot take Q()
+        code = f"cr({quoted}, knots={inner!r}, constraints='center')"
         return self._numeric(
             name, code, lambda x: (patsy.cr(x, knots=inner, **ends) - mean)[:, 1:], len(inner) + 1
         )

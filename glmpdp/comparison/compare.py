@@ -10,10 +10,10 @@ import pandas as pd
 from glmpdp.comparison.alignment import align, seen_share
 from glmpdp.comparison.double_lift import DoubleLift, double_lift
 from glmpdp.comparison.overlay import Overlay, all_means, gap_table, overlay, shared_points
+from glmpdp.comparison.pairs import PairStrengths, pair_strengths
 from glmpdp.errors import GlmpdpError, did_you_mean, require_count, require_level
 from glmpdp.explainer import Explainer
 from glmpdp.results import Deferred, Result
-from glmpdp.comparison.pairs import PairStrengths, pair_strengths
 from glmpdp.statistics.scales import axis_label, critical
 from glmpdp.statistics.scores import Outcomes, Ranking, Score
 from glmpdp.text import counted, listing, percent, show
@@ -226,16 +226,19 @@ def _remarks(models: dict[str, Explainer]) -> list[str]:
     families = [one.model.family for one in models.values() if one.model.family]
     if first.records.target is None:
         said.append(
-            "There are no scores, for want of a target. Pass target= to explain for the first model."
+            "There are no scores, for want of a target. Pass target= to explain "
+            "for the first model."
         )
     elif not families:
         said.append(
-            "There is no deviance, for want of a family. Pass family= to explain for the first model."
+            "There is no deviance, for want of a family. Pass family= to explain "
+            "for the first model."
         )
     else:
         low, high = families[0].means
         said += [
-            f"{label} predicts values that a {families[0]} mean cannot take, so it may have no deviance."
+            f"{label} predicts values that a {families[0]} mean cannot take, so it "
+            "may have no deviance."
             for label, one in models.items()
             if one.fitted.min() <= low or one.fitted.max() >= high
         ]
@@ -252,7 +255,8 @@ def _remarks(models: dict[str, Explainer]) -> list[str]:
     elif partly:
         label, share = next(iter(partly.items()))
         said.append(
-            f"The scores may be partly in-sample: {percent(share)} of the records match ones that {label} was fitted on."
+            f"The scores may be partly in-sample: {percent(share)} of the records match ones "
+            f"that {label} was fitted on."
         )
     said += [
         f"{counted(count)} left out for all models: {why}."

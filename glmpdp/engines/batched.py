@@ -21,7 +21,7 @@ class BatchedEngine(Engine):
         super().__init__(records, link, IDENTITY)
         self.model, self.derived = model, derived
         frame = records.book.frame
-        names = frame.columns if model.takes_frame else [*model.inputs] or [model.rates]
+        names = frame.columns if model.takes_frame else model.columns
         self.dtypes = {name: frame[name].dtype for name in names}
         for name, given in model.inputs.items():
             if given.dtype is not None:

@@ -42,14 +42,14 @@ class Sweep:
         moved = [k for k, is_moved in enumerate(inside) if is_moved]
         fixed = [k for k, is_moved in enumerate(inside) if not is_moved]
         along = self.at_points.block([term.parts[k] for k in moved])
-        numbers = np.arange(term.start, term.start + term.width)
+        numbers: Array = np.arange(term.start, term.start + term.width)
         numbers = numbers.reshape([part.width for part in term.parts], order="F")
         numbers = numbers.transpose(moved + fixed).reshape(len(along), -1, order="F")
         return along, [term.parts[k] for k in fixed], numbers
 
     def _require_values(self, part: Part) -> None:
         if len(self.grid.columns) == 1 or len(part.factor.sources) == 1:
-            invalid = np.isnan(self.at_points.block([part])[:1]).any(axis=0)
+            invalid = np.isnan(self.at_points.block([part])[:1].sum(axis=0))
             if invalid.any():
                 raise self._outside(part.factor, invalid)
 

@@ -76,7 +76,7 @@ def _pipeline_inputs(model: Any, names: list[str], stored: Any) -> dict[str, Inp
         given = getattr(step, "feature_names_in_", [])
         if isinstance(step, str) and step == "drop":
             for name in used:
-                dropped = column.get(name) if isinstance(name, str) else names[name]
+                dropped = column[name] if isinstance(name, str) else names[name]
                 inputs[dropped] = Input(used=False)
         for name, levels in zip(given, getattr(step, "categories_", [])):
             inputs[column[name]] = Input(levels=pd.Index(levels[~pd.isna(levels)]))

@@ -1,7 +1,7 @@
 """What a reader learns of a fitted model."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ class Model:
     response: str | None = None
     event: Any = None  # the level whose probability is predicted
     formula: str | None = None
-    backticks: bool = False  # whether the formula quotes names as formulaic does
+    formulaic: bool = False  # whether the formula is in its dialect, not in patsy's
     glm: Glm | None = None
     training: Training | None = None
     ensemble: Ensemble | None = None
@@ -77,7 +77,12 @@ class Model:
     why_batched: str | None = "only its predictions are known"  # None: a fast engine can run
     takes_frame: bool = False  # whether `predict` gets every column, not just the inputs
     rates: str | None = None  # the column that is the whole model
-    parts: tuple[Any, ...] = field(default=())  # the two sides of a product
+    parts: tuple["Model", ...] = ()  # the two sides of a product
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that `predict` must be given."""
+        return list(self.inputs) if self.rates is None else [self.rates]
 
 
 def as_predictions(result: Any, count: int) -> Array:

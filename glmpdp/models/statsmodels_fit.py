@@ -45,8 +45,7 @@ def read_fit(fit: Any, data: pd.DataFrame | None) -> Model:
     book, design, eta = find_training(model, params, data)
     response = read_response(model, book)
     vectors = _vectors(model, kind)
-    trials = getattr(model, "n_trials", None)
-    trials = np.array(trials, dtype=float) if np.ndim(trials) and (trials != 1).any() else None
+    trials = np.array(getattr(model, "n_trials", 1), dtype=float)
     endog = None if model.endog is None else np.asarray(model.endog, dtype=float)
     df = getattr(fit, "df_resid_inference", None) or getattr(fit, "df_resid", np.inf)
     formula = str(model.formula) if hasattr(model, "formula") else None
@@ -67,7 +66,7 @@ def read_fit(fit: Any, data: pd.DataFrame | None) -> Model:
         response=response.name,
         event=response.event,
         formula=formula,
-        backticks=hasattr(formula_spec(model), "structure"),
+        formulaic=hasattr(formula_spec(model), "structure"),
         glm=glm,
         why_batched=None,
         training=Training(
@@ -81,7 +80,7 @@ def read_fit(fit: Any, data: pd.DataFrame | None) -> Model:
             response=response.read,
             response_columns=response.columns,
             endog=endog,
-            trials=trials,
+            trials=trials if trials.ndim and (trials != 1).any() else None,
         ),
     )
     some = spaced(len(exog), 50)
@@ -124,7 +123,7 @@ def _vectors(model: Any, kind: str) -> dict[str, Array]:
         names["var_weights"] = "weights"
     found = {}
     for name, attribute in names.items():
-        values = getattr(model, attribute, None)
+        values: Any = getattr(model, attribute, None)
         if np.ndim(values) and (name == "exposure" or np.any(values != int("weights" in name))):
             found[name] = np.exp(values) if name == "exposure" else values
     return {name: np.array(values, dtype=float) for name, values in found.items()}

@@ -22,7 +22,7 @@ def heat_map(
     unit: str,
     ax: Axes | None,
 ) -> Axes:
-    """`values` is first axis x second axis. Cells with no data are grey and do not set the scale."""
+    """`values` is first axis x second axis. Empty cells are grey and do not set the scale."""
     levelled = tuple(flag or points.hasnans for flag, points in zip(levelled, axes))
     tall = float(np.clip(0.14 * len(axes[1]) * levelled[1], SIZE[1] + 0.6, 16))
     wide = float(np.clip(0.135 * len(axes[0]) * levelled[0] + 2, SIZE[0], 20))

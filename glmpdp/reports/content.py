@@ -15,7 +15,6 @@ from glmpdp.progress import progress
 from glmpdp.reports import wording
 from glmpdp.reports.features import NO_TARGET, feature_section, pair_exhibit
 from glmpdp.reports.pack import Exhibit, Pack, Section
-from glmpdp.results import Result
 from glmpdp.statistics.importance import Importance, importance
 from glmpdp.statistics.interactions import interactions
 from glmpdp.statistics.lift import Lift, lift
@@ -32,7 +31,8 @@ METHOD = [
     "within its own narrow bin. All of them describe the model, and are not effects in the world.",
     "PDPs, ALE, importance and scores use every record. Bands come from the delta method on the "
     "fit's own covariance, and a model with none has no bands. Where records are drawn or "
-    "shuffled (ICE curves, permutation importance, Friedman's H, quantile residuals), the seed is 0.",
+    "shuffled (ICE curves, permutation importance, Friedman's H, quantile "
+    "residuals), the seed is 0.",
 ]
 
 
@@ -72,9 +72,8 @@ def make_pack(
 
 
 def _exhibit(name: str, result: Any, series: Any = (), unit: str = "", **changes: Any) -> Exhibit:
-    assert isinstance(result, Result)
     parts = {"title": result.title, "table": result.table, "notes": result.notes}
-    return Exhibit(name, **{**parts, "draw": result.plot, **changes}, series=series, unit=unit)  # type: ignore[attr-defined]
+    return Exhibit(name, **{**parts, "draw": result.plot, **changes}, series=series, unit=unit)
 
 
 def _model_section(explainer: Explainer, lifted: Lift | None, hidden: list[str]) -> Section:

@@ -23,7 +23,8 @@ def overview(
         said[0] += f" The actual figure is {show(actual.mean(), 3)}."
         said.append(
             f"In the tenth of the book that it rates highest, the actual figure is "
-            f"{show(actual.iloc[-1], 3)}; in the tenth that it rates lowest, {show(actual.iloc[0], 3)}."
+            f"{show(actual.iloc[-1], 3)}; in the tenth that it rates lowest, "
+            f"{show(actual.iloc[0], 3)}."
         )
     if diagnosis is not None and ranked is not None:
         leading = list(ranked.table.index[ranked.table["ice"] > 0][:3])
@@ -40,7 +41,8 @@ def _range(name: str, table: pd.DataFrame) -> str:
     low, high = curve.argmin(), curve.argmax()
     return (
         f"Where there is enough data, its mean prediction runs from {show(curve.iloc[low], 3)} at "
-        f"{name} {show(curve.index[low])} to {show(curve.iloc[high], 3)} at {show(curve.index[high])}."
+        f"{name} {show(curve.index[low])} to {show(curve.iloc[high], 3)} at "
+        f"{show(curve.index[high])}."
     )
 
 
@@ -64,7 +66,8 @@ def findings(
     if fit is not None and fit.dispersion_p < 0.05 and fit.dispersion > 1.05:
         said.append(
             f"Outcomes vary more than the model assumes (dispersion {fit.dispersion:.2f}), so "
-            f"intervals that rest on that assumption should be about {percent(fit.dispersion**0.5 - 1)} wider."
+            "intervals that rest on that assumption should be about "
+            f"{percent(fit.dispersion**0.5 - 1)} wider."
         )
     return said
 
@@ -77,7 +80,7 @@ def _dependent(flags: pd.DataFrame) -> list[str]:
             f"{row.feature} looks unimportant on average, but is not: the model moves predictions "
             f"up with it for some values of {row.partner} and down for others."
         )
-    pairs = {}
+    pairs: dict[frozenset[str], str] = {}
     for row in flags[flags["check"] == "interaction"].itertuples():
         if frozenset([row.feature, row.partner]) not in told:
             pairs.setdefault(
@@ -85,7 +88,8 @@ def _dependent(flags: pd.DataFrame) -> list[str]:
             )
     if pairs:
         said.append(
-            f"The model's response to a feature changes with another feature: {listing(pairs.values())}. "
+            "The model's response to a feature changes with another feature: "
+            f"{listing(pairs.values())}. "
             "One average curve does not describe every policy there; read them together."
         )
     return said

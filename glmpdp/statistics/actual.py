@@ -149,7 +149,7 @@ def _interval(
             pull = z**2 * variance / (expected * (1 - expected))
             half = np.sqrt(pull * actual * (1 - actual) + pull**2 / 4)
             return (actual + pull / 2 - half) / (1 + pull), (actual + pull / 2 + half) / (1 + pull)
-        # Garwood's interval, exact for Poisson counts, in claims of the size that the variance implies.
+        # Garwood's interval, exact for Poisson counts, counting claims of the implied size.
         claim = variance / expected
         count = actual / claim
         lower = np.where(count > 0, gammaincinv(count, (1 - level) / 2), 0.0)

@@ -165,7 +165,7 @@ def _over_levels(
             steps.append(rank[can] + min(move, 0))
             step_weights.append(weights[can])
             changes.append(move * (moved - own[rows[can]]))
-    effect = _accumulated(*map(np.concatenate, (steps, step_weights, changes)), count)
+    effect = _accumulated(np.hstack(steps), np.hstack(step_weights), np.hstack(changes), count)
     anchor = _anchor(own, effect[rank], records.weights, rows)
     return effect[np.argsort(order)] + anchor, int((level < count).sum())
 

@@ -96,7 +96,7 @@ def gather(found: Sequence[Partial]) -> Effects:
 def effects(
     model: Any, features: Sequence[str] | None = None, *, points: int = 50, scale: str = "response"
 ) -> Effects:
-    """`partial` for each of the features, by default all that vary, in one pass over the records."""
+    """`partial` for each of the features, by default all that vary, in one pass."""
     explainer = bound(model)
     axes = [make_axes(explainer, [name], None, points) for name in explainer.selected(features)]
     return gather(partials(explainer, axes, scale))

@@ -28,7 +28,8 @@ def warn_of_gaps(
         fault = "negative" if high > 1 else "negative or over 1"
         warn(
             f"The model's mean is {fault} for some records at {_where(grid, impossible)}, which a "
-            f"{family} mean cannot be. Do not use the curve there; a {'log' if high > 1 else 'logit'} "
+            f"{family} mean cannot be. Do not use the curve there; a "
+            f"{'log' if high > 1 else 'logit'} "
             "link would keep it in range."
         )
 

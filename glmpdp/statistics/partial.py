@@ -88,8 +88,8 @@ class Partial(Result):
             points=self._axes()[along],
             levelled=self.levelled[along],
             shares=self._cells(self.table["share"], along).sum(axis=1),
-            thin=self._cells(self.table["thin"], along).all(axis=1),
-            extrapolated=self._cells(far, along).all(axis=1),
+            thin=self._cells(self.table["thin"], along).min(axis=1),
+            extrapolated=self._cells(far, along).min(axis=1),
             histogram=self._histograms()[along] if along < len(self.features) else None,
             weight_name=self.context.weight_name,
         )

@@ -46,14 +46,18 @@ class Residuals(Result):
     def notes(self) -> list[str]:
         table, test = self.table, ""
         if not np.isnan(self.dispersion_p):
-            verdict = "Outcomes vary more than the family allows, so intervals that assume 1 are too narrow"
+            verdict = (
+                "Outcomes vary more than the family allows, so intervals that "
+                "assume 1 are too narrow"
+            )
             verdict = verdict if self.dispersion_p < 0.05 else "There is no sign of overdispersion"
             p = "p < 0.0001" if self.dispersion_p < 1e-4 else f"p = {self.dispersion_p:.2g}"
             test = f", where the family assumes 1. {verdict} ({p})"
         notes = [f"Dispersion {show(self.dispersion)}{test}."]
         if table["quantile"].isna().all():
             notes.append(
-                "No quantile residuals: the outcomes are not whole counts, or the family has no distribution."
+                "No quantile residuals: the outcomes are not whole counts, or the family "
+                "has no distribution."
             )
         else:
             notes.append(
@@ -130,7 +134,7 @@ def _leverage(explainer: Explainer, fit: Fit) -> tuple[Array, int]:
     if observed is not None and (observed >= 0).all():
         weights = observed
     parts = spans(len(exog), 2**19 // exog.shape[1])
-    root = whitener(sum((exog[part].T * weights[part]) @ exog[part] for part in parts))
+    root = whitener(np.asarray(sum((exog[at].T * weights[at]) @ exog[at] for at in parts)))
     leverage = np.concatenate([((exog[part] @ root) ** 2).sum(axis=1) for part in parts])
     return leverage * weights, exog.shape[1]
 

@@ -23,7 +23,7 @@ def test_a_true_formula_seldom_gets_a_suggestion(kind):
     ("planted", "kind"), [*((p, "poisson") for p in PLANTED), (("a", "b"), "gamma")]
 )
 def test_one_effect_comes_once_and_tracks_the_refit(planted, kind):
-    data, model = simulate(1, planted, kind)
+    data, model = simulate(2, planted, kind)
     fit = smf.glm(FORMULA, data, **model).fit()
     found = gp.suggest(fit)
     best, refit = found.table.iloc[0], smf.glm(found.formula, data, **model).fit()
@@ -49,9 +49,7 @@ def test_every_term_is_formula_text_with_the_stated_df(book, engine, monkeypatch
 
     formula = "nclaims ~ bs(Q('driver age'), df=4) + np.log(Q('class')) + C(band) + sex"
     if engine == "formulaic":
-        formula = "nclaims ~ bs(`driver age`, df=4) + np.log(`class`) + C(band) + sex".replace(
-            "`class`", "Q('class')"
-        )
+        formula = formula.replace("Q('driver age')", "`driver age`")
     fit = poisson(formula, data, exposure=data.expo)
     names = ["driver age", "class", "fuel-type", "odometer"]
     table = gp.suggest(

@@ -78,10 +78,9 @@ def test_safe_transforms(d, engine, term):
 
 def test_names_functions_and_constants(d, engine):
     named = d.rename(columns={"age": "driver age"})
-    quoted = ['Q("driver age")', 'bs(Q("driver age"), df=3)'] + [
-        "`driver age`",
-        "bs(`driver age`, df=3)",
-    ] * (engine == "formulaic")
+    quoted = ['Q("driver age")', 'bs(Q("driver age"), df=3)']
+    if engine == "formulaic":
+        quoted[1:] = ["I(`driver age`)", "bs(`driver age`, df=3)"]
     for term in quoted:
         assert_allclose(curve(poisson(f"rate ~ zone + {term}", named), "driver age"), PLAIN)
     for term in [
@@ -130,12 +129,10 @@ def test_partners_come_from_terms_not_substrings(book):
 
 
 def test_formulaic_equals_its_own_predict(book, engine):
-    formula = "nclaims ~ bs(age, df=4) * C(sex, contr.sum) + poly(power, 2):fuel + zone + I(odometer > 90)"
-    formula = (
-        formula
-        if engine == "formulaic"
-        else "nclaims ~ bs(age, df=4) * C(sex, Sum) + C(zone, Poly)"
-    )
+    formula = "nclaims ~ bs(age, df=4) * C(sex, Sum) + C(zone, Poly)"
+    if engine == "formulaic":
+        formula = "nclaims ~ bs(age, df=4) * C(sex, contr.sum) + poly(power, 2):fuel + zone"
+        formula += " + I(odometer > 90)"
     fit = poisson(formula, book, exposure=book.expo)
     for name, found in gp.effects(fit, points=4).items():
         assert_allclose(

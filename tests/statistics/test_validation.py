@@ -163,7 +163,9 @@ KINDS = [
 @pytest.mark.parametrize("name", KINDS)
 def test_residuals_equal_statsmodels_and_quantiles_are_normal(name):
     fit = simulated(name)
-    table, influence = gp.residuals(fit).table, fit.get_influence()
+    # statsmodels fails where an observed weight is negative, and glmpdp takes the expected ones.
+    influence = fit.get_influence(observed=name != "inverse gaussian")
+    table = gp.residuals(fit).table
     assert_allclose(table.fitted, fit.fittedvalues)
     assert_allclose(table.deviance, fit.resid_deviance, atol=1e-7)
     assert_allclose(table.pearson, fit.resid_pearson)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,7 @@ def _levels(name: str, encoding: dict[str, Any], series: pd.Series) -> list[Any]
         return encoding["values"]
     stored, ends = np.array(encoding["values"]).astype(np.uint8).tobytes(), encoding["offsets"]
     if stored.isascii():
-        return [stored[start:stop].decode() for start, stop in zip(ends, ends[1:])]
+        return [stored[start:stop].decode() for start, stop in pairwise(ends)]
     # XGBoost counts characters but stores bytes, which cuts accented names short. The data's own
     # levels are the model's when they would be stored the same way.
     as_given = series.astype("category").cat.categories
