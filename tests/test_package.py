@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import glmpdp as gp
 from glmpdp import progress
@@ -68,6 +69,7 @@ def test_importing_loads_nothing_heavy():
 
 
 def test_a_later_process_does_not_compile():
+    pytest.importorskip("sklearn")
     code = """
 import glmpdp as gp
 from sklearn.tree import DecisionTreeRegressor

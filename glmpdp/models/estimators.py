@@ -72,12 +72,13 @@ def _pipeline_inputs(model: Any, names: list[str], stored: Any) -> dict[str, Inp
         return inputs
     column = dict(zip(stored, names))
     first = model.steps[0][1]
-    for _, step, used in getattr(first, "transformers_", [(None, first, stored)]):
+    steps = [step for _, step, _ in getattr(first, "transformers_", [(None, first, None)])]
+    steps = [step for step in steps if step != "drop"]
+    if all(hasattr(step, "feature_names_in_") for step in steps):
+        read = {name for step in steps for name in step.feature_names_in_}
+        inputs = {column[name]: Input(used=name in read) for name in stored}
+    for step in steps:
         given = getattr(step, "feature_names_in_", [])
-        if isinstance(step, str) and step == "drop":
-            for name in used:
-                dropped = column[name] if isinstance(name, str) else names[name]
-                inputs[dropped] = Input(used=False)
         for name, levels in zip(given, getattr(step, "categories_", [])):
             inputs[column[name]] = Input(levels=pd.Index(levels[~pd.isna(levels)]))
     return inputs

@@ -133,7 +133,7 @@ def test_links_go_by_their_true_names(data, link, name):
 
 def test_fits_with_no_formula(data):
     x = sm.add_constant(data[["age", "power"]])
-    fit = sm.GLM(data.nclaims, x, family=POISSON, exposure=data.expo).fit()
+    fit = sm.GLM(data.nclaims, x, family=POISSON, exposure=data.expo.to_numpy()).fit()
     wanted = loop(fit.predict, x, "age", AGES, data.expo)
     assert_allclose(curve(fit), wanted)
     assert gp.explain(fit, data).unit == "nclaims per expo"
