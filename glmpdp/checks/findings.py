@@ -227,8 +227,9 @@ class Evidence:
             "flag",
             share,
             f"The curve of {self.name} rests on combinations that do not occur {self._where(far)}. "
-            f"At {show(support.index[worst])}, {percent(share)} of the weight has a {partner} that "
-            f"is hardly seen with that {self.name}. Show the ALE plot.",
+            f"At {show(support.index[worst])}, {percent(share)} of the weight has "
+            f"values of {partner} "
+            f"that hardly occur with that {self.name}. Show the ALE plot.",
             partner,
         )
 

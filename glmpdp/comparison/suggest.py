@@ -1,6 +1,6 @@
 """`suggest`: which term is the GLM missing?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -88,7 +88,7 @@ def suggest(fit: Any, challenger: Any = None, *, alpha: float = 0.05) -> Suggest
     if challenger is None:
         return suggestions(explainer, None, alpha)
     comparison = compare({"fit": explainer, "challenger": challenger})
-    return suggestions(comparison.models["fit"], comparison, alpha)
+    return suggestions(replace(comparison.models["fit"], label=explainer.label), comparison, alpha)
 
 
 def require_formula(explainer: Explainer) -> None:

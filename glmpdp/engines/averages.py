@@ -54,6 +54,10 @@ class Average:
         shape = (sweep.grid.size, len(sweep.glm.params) if gradient else 0)
         self.sums = np.zeros(sweep.grid.size)
         self.fixed, self.moved = np.zeros(shape), np.zeros(shape)
+        # Slopes by partner group, which spare evaluating a term like I(a/b) for every record.
+        self.by_group: Array | None = None
+        if gradient and sweep.mixed and sweep.table is not None:
+            self.by_group = np.zeros(sweep.table.shape)
 
     def add(self, chunk: Chunk) -> None:
         sweep, rest = self.sweep, self.sweep.rest(chunk.rows)
@@ -65,11 +69,20 @@ class Average:
             if self.wanted:
                 slopes = self.link.slope(eta, mean) * weights
                 chunk.project(slopes, span, sweep.terms, self.fixed)
-                sweep.gradient(rows, slopes, self.moved)
+                if self.by_group is None:
+                    sweep.gradient(rows, slopes, self.moved)
+                else:
+                    group = sweep.groups[0][rows].astype(np.intp)
+                    self.by_group += [np.bincount(group, row, sweep.groups[1]) for row in slopes]
 
     def totals(self) -> tuple[Array, Array | None]:
         if not self.wanted:
             return self.sums, None
+        if self.by_group is not None:
+            used = np.flatnonzero(self.by_group.any(axis=0))
+            for span in spans(len(used), 4 * CACHED // len(self.sums)):
+                members = self.sweep.members[used[span]]
+                self.sweep.gradient(members, self.by_group[:, used[span]], self.moved)
         for term in self.sweep.terms:
             self.fixed[:, term.columns] = self.moved[:, term.columns]
         return self.sums, self.fixed
@@ -114,8 +127,7 @@ class NodeAverage(Average):
         self.sums = np.einsum("gkc,kc->g", mix, self.at_nodes)
         if self.wanted:
             self.fixed = mix.reshape(len(mix), -1) @ self.moments
-            slopes = np.einsum("gkc,kc->gc", mix, self.slopes)
-            self.sweep.gradient(self.sweep.members[occupied], slopes[:, occupied], self.moved)
+            self.by_group = np.einsum("gkc,kc->gc", mix, self.slopes)
         return super().totals()
 
 

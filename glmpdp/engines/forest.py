@@ -8,6 +8,8 @@ import pandas as pd
 from glmpdp.data.rows import Array
 from glmpdp.models.boosters.ensemble import Ensemble
 
+STEP_BITS = 19  # for the number of a grid point, where a run of them is packed into one word
+
 
 class Forest:
     """Each feature is binned by the ensemble's own thresholds; its last bin is "missing"."""

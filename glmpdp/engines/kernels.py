@@ -12,13 +12,9 @@ from numba import boolean, njit, uint64
 from numba.extending import intrinsic
 
 from glmpdp.data.rows import Array
+from glmpdp.engines.forest import STEP_BITS
 
 kernel = njit(nogil=True, cache=True, error_model="numpy")
-
-
-@intrinsic
-def popcount(_: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 @intrinsic
@@ -39,7 +35,6 @@ def mask_leaves(
     runs: Array,
     first_run: Array,
     scratch: Array,
-    found: Array,
     own: Array,
     totals: Array,
     steps: Array,
@@ -51,7 +46,8 @@ def mask_leaves(
     group bars is reached when that group is free.
     """
     words, groups = barred.shape[1], len(starts) - 1
-    once, twice, one = scratch[groups], scratch[groups + 1], uint64(1)
+    once, twice, first_leaf = scratch[groups], scratch[groups + 1], scratch[groups + 2]
+    one, place, low = uint64(1), uint64(STEP_BITS), uint64(2**STEP_BITS - 1)
     for i in range(rows.shape[0]):
         for g in range(groups):
             bars = scratch[g]
@@ -69,38 +65,39 @@ def mask_leaves(
                 for w in range(words):
                     twice[w] |= once[w] & bars[w]
                     once[w] |= bars[w]
-        step = steps[i]
-        for g in range(groups):
-            count = uint64(0)
+        total, count, step = 0.0, uint64(0), steps[i]
+        for w in range(words):
+            bits = ~once[w]
+            while bits:
+                own[count] = value[uint64(64 * w) + trailing_zeros(bits)]
+                total += own[count]
+                count, bits = count + one, bits & (bits - one)
+        totals[i] = total
+        for g in range(1, groups):
+            # Take one leaf from each word that still has any, round after round. Emptying each
+            # word in turn would make the processor mispredict the end of nearly every one.
+            bars, first, live = scratch[g], first_run[g], uint64(0)
             for w in range(words):
-                bits = scratch[g, w] & ~twice[w] if g else ~once[w]
-                end, start = count + popcount(bits), uint64(64 * w)
-                # Four at a time whether there are four or not: a test for each would cost more.
-                while True:
-                    for j in range(4):
-                        found[count + uint64(j)] = start + trailing_zeros(bits)
-                        bits &= bits - one
-                    count += uint64(4)
-                    if count >= end:
-                        break
-                count = end
-            if g == 0:
-                total = 0.0
-                for j in range(count):
-                    own[j] = value[found[j]]
-                    total += own[j]
-                totals[i] = total
-                continue
-            for j in range(count):
-                leaf = found[j]
-                change = value[leaf] - own[tree[leaf]]
-                run = first_run[g] + leaf
-                while True:
-                    step[runs[run, 0]] += change
-                    step[runs[run, 1]] -= change
-                    run = runs[run, 2]
-                    if run == 0:
-                        break
+                bits = bars[w] & ~twice[w]
+                bars[live], first_leaf[live] = bits, 64 * w
+                live += uint64(bits != 0)
+            while live:
+                left = uint64(0)
+                for w in range(live):
+                    bits, start = bars[w], first_leaf[w]
+                    run = start + trailing_zeros(bits)
+                    change = value[run] - own[tree[run]]
+                    bits &= bits - one
+                    bars[left], first_leaf[left] = bits, start
+                    left += uint64(bits != 0)
+                    while True:
+                        packed = runs[first + run]
+                        step[packed & low] += change
+                        step[packed >> place & low] -= change
+                        run = packed >> place >> place
+                        if run == 0:
+                            break
+                live = left
 
 
 @kernel

@@ -27,6 +27,7 @@ class Sweep:
         # A term whose factors are each all moved or all fixed is a product of two small matrices.
         self.products: list[tuple[Array, list[Part], Array]] = []
         self.mixed: list[Term] = []
+        self._crossed: tuple[Rows, Design] | None = None
         for term in self.terms:
             inside = [{*part.factor.sources} <= moved for part in term.parts]
             for part, is_moved in zip(term.parts, inside):
@@ -125,9 +126,12 @@ class Sweep:
         """The mixed terms' design for every point and record, the records moving fastest."""
         if not self.mixed:
             return None
+        if self._crossed is not None and self._crossed[0] is rows:  # the gradient follows shifts
+            return self._crossed[1]
         at = positions(rows, self.design.size)
         points = {n: c.recoded(c.codes.repeat(len(at))) for n, c in self.grid.columns.items()}
-        return self.design.replaced(self.mixed, np.tile(at, self.grid.size), points)
+        self._crossed = rows, self.design.replaced(self.mixed, np.tile(at, self.grid.size), points)
+        return self._crossed[1]
 
     def _effect(self, params: Array, rows: Rows, crossed: Design | None) -> Array:
         left = [along.T @ params[numbers] for along, _, numbers in self.products]

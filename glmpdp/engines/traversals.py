@@ -11,7 +11,7 @@ from functools import reduce
 import numpy as np
 
 from glmpdp.data.rows import Array, spans
-from glmpdp.engines.forest import Forest
+from glmpdp.engines.forest import STEP_BITS, Forest
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ def suits_masks(forest: Forest) -> bool:
     """Masks cost by the number of leaves, and a walk by the depth of the trees."""
     leaves = len(forest.leaves)
     table = leaves * int(forest.missing_bin.sum())
-    return table <= 2**30 and leaves * len(forest.splits) <= 12_000 * len(forest.roots)
+    return table <= 2**30 and leaves * len(forest.splits) <= 40_000 * len(forest.roots)
 
 
 def barred_leaves(forest: Forest, bins: dict[int, Array], count: int) -> Array:
@@ -47,17 +47,15 @@ class Masks:
         self.first_row = (np.cumsum(forest.missing_bin + 1) - forest.missing_bin - 1)[self.order]
         # Each axis has one more step than points, where the runs that reach its end stop.
         self.places = np.cumsum([0, *(np.prod(np.add(group.shape, 1)) for group in groups)])
-        runs, first_run = [np.zeros((1, 3), np.uint32)], [0]
-        for group, place in zip(groups, self.places):
-            first_run.append(sum(map(len, runs)))
-            runs.append(self._runs(group, place, first_run[-1]))
-        self.runs, self.first_run = np.concatenate(runs), np.array(first_run, np.uint32)
+        runs = [np.zeros(0, np.uint64), *map(self._runs, groups, self.places)]
+        self.runs = np.concatenate(runs)
+        self.first_run = np.cumsum([0, *map(len, runs)]).astype(np.uint64)
         spare = (0, -len(forest.leaves) % 64)  # the bits that fill the last word
         self.value = np.pad(forest.value[forest.leaves], spare)
         self.tree = np.pad(forest.tree[forest.leaves], spare).astype(np.uint32)
 
-    def _runs(self, group: Free, place: int, first: int) -> Array:
-        """A (start, stop, next run) for each leaf, and after those the further runs of some."""
+    def _runs(self, group: Free, place: int) -> Array:
+        """A packed (start, stop, next run) for each leaf, and after those the further runs of some."""
         bits, found = ~barred_leaves(self.forest, group.bins, group.size), []
         leaves = 64 * bits.shape[1]
         for span in spans(bits.shape[1], 2**17 // group.size):
@@ -75,11 +73,11 @@ class Masks:
         owner = leaf[rises]
         further = np.diff(owner, prepend=-1) == 0
         slot = np.where(further, leaves + np.cumsum(further) - 1, owner)
-        runs = np.zeros((leaves + further.sum(), 3), np.uint32)
+        runs = np.zeros((leaves + further.sum(), 3), np.uint64)
         runs[:, :2] = self.places[-1]  # a leaf that no point reaches writes to a spare step
         runs[slot, 0], runs[slot, 1] = step[rises], step[~rises]
-        runs[slot[:-1][further[1:]], 2] = slot[further] + first
-        return runs
+        runs[slot[:-1][further[1:]], 2] = slot[further]
+        return runs @ (2 ** (STEP_BITS * np.arange(3, dtype=np.uint64)))
 
     def __call__(self, bins: Array, offset: Array) -> tuple[Array, list[Array]]:
         from glmpdp.engines import kernels
@@ -94,8 +92,7 @@ class Masks:
             self.tree,
             self.runs,
             self.first_run,
-            np.empty((len(self.starts) + 1, table.shape[1]), np.uint64),
-            np.empty(64 * table.shape[1] + 4, np.uint32),
+            np.empty((len(self.starts) + 2, table.shape[1]), np.uint64),
             np.empty(len(self.forest.roots)),
             totals,
             steps,

@@ -85,7 +85,8 @@ class TreeEngine(Engine):
         for k, grid in enumerate(grids):
             following = self.derived.moved_by(grid.columns)
             moved = {*grid.columns, *(derivation.name for derivation in following)}
-            if taken is None or following or moved & taken:
+            full = batches and sum(grids[j].size for j in [*batches[-1], k]) > 2**14
+            if taken is None or following or moved & taken or full:
                 batches.append([])
                 taken = set()
             batches[-1].append(k)

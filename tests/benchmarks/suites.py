@@ -207,12 +207,16 @@ def boosters():
             )
             taken = _compile_seconds()
             print(
-                f"| first use: importing numba and compiling | {taken:.3f} | its predict | {taken / unit:.3g} | 5 | |"
+                f"| first use: importing numba and compiling | {taken:.3f} | its predict | "
+                f"{taken / unit:.3g} | 5 | |"
             )
 
 
 def _timed_in_new_process(before, code, **environment):
-    script = f"import time\n{before}\nstart = time.perf_counter()\n{code}\nprint(time.perf_counter() - start)"
+    script = (
+        f"import time\n{before}\nstart = "
+        f"time.perf_counter()\n{code}\nprint(time.perf_counter() - start)"
+    )
     done = subprocess.run(
         [sys.executable, "-c", script],
         capture_output=True,
@@ -235,6 +239,7 @@ def shapes():
     data = jobs.wide_book(160_000)
     right, families = FREQUENCY.split("~")[1], sm.families
     poisson = {"family": families.Poisson(), "exposure": data.expo}
+    continuous = " + ".join(f"x{k}" for k in range(0, 43, 3))
     cases = {
         "log link": (FREQUENCY, poisson, 0.5),
         "identity link": (f"cost ~ {right}", {}, 0.5),
@@ -245,6 +250,7 @@ def shapes():
         "I(a/b)": (f"{FREQUENCY} + I(power / value)", poisson, 0.5),
         "500-level factor": (f"{FREQUENCY} + district", poisson, 0.5),
         "50 features": (" + ".join([FREQUENCY, *(f"x{k}" for k in range(43))]), poisson, 0.5),
+        "15 continuous features, no text": (f"nclaims ~ {continuous}", poisson, 0.5),
     }
     heading("effects on other GLMs, 160,000 simulated rows, binding included")
     for name, (formula, options, target) in cases.items():
@@ -284,7 +290,8 @@ def sizes():
     }
     ratio = imports["glmpdp"] / imports["statsmodels.api"]
     print(
-        f"| import after pandas | {imports['glmpdp']:.3f} | import statsmodels.api | {ratio:.3g} | 0.1 | |"
+        f"| import after pandas | {imports['glmpdp']:.3f} | import statsmodels.api | "
+        f"{ratio:.3g} | 0.1 | |"
     )
     large = jobs.simulated_job(5_000_000)
     unit = seconds(lambda: large.fit.predict(large.data))

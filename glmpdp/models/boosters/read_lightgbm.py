@@ -105,17 +105,18 @@ def _inputs(
 def _owners(
     names: list[str], infos: list[str], lists: list[list[Any]], frame: pd.DataFrame
 ) -> tuple[int, ...]:
-    def evidence(k: int, levels: list[Any]) -> float:
-        codes = [float(code) for code in re.split(r"[\[\]:]", infos[k]) if code not in ("", "none")]
-        if any(code != round(code) or not -1 <= code < len(levels) for code in codes):
-            return -np.inf
-        series = frame[names[k]]
-        values = encode(series.iloc[:: len(series) // 5000 + 1]).values
-        known = values.astype(object).isin(levels).mean()
-        declared = bool(codes) and not infos[k].startswith("[")
-        return known + 4 * (series.dtype.kind == "O") + 2 * declared
+    def evidence(name: str, info: str) -> Array:
+        codes = np.array(re.findall(r"[^\[\]:]+", info.replace("none", "")), dtype=float)
+        fits = [((codes % 1 == 0) & (codes >= -1) & (codes < len(one))).all() for one in lists]
+        if not any(fits):
+            return np.full(len(lists), -np.inf)
+        series = frame[name]
+        values = encode(series.iloc[:: len(series) // 2000 + 1]).values.astype(object)
+        known = np.array([values.isin(levels).mean() for levels in lists])
+        declared = len(codes) > 0 and not info.startswith("[")
+        return np.where(fits, known + 4 * (series.dtype.kind == "O") + 2 * declared, -np.inf)
 
-    scores = np.array([[evidence(k, levels) for levels in lists] for k in range(len(names))])
+    scores = np.array([evidence(name, info) for name, info in zip(names, infos)])
     possible = np.flatnonzero(np.isfinite(scores).any(axis=1))
     # Columns that are text or declared categorical come first; a few of the rest may join them.
     likely = np.sort(possible[np.argsort(-scores[possible].max(axis=1))[: len(lists) + 3]])

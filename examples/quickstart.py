@@ -1,0 +1,18 @@
+"""Diagnose a claim frequency GLM on a simulated motor book, and draw one curve."""
+
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import glmpdp as gp
+
+book = gp.datasets.motor()
+fit = smf.glm(
+    "nclaims ~ bs(age, df=4) * sex + vehicle_age + odometer + power + zone + fuel",
+    book,
+    family=sm.families.Poisson(),
+    exposure=book.expo,
+).fit()
+
+print(gp.check(fit))
+gp.partial(fit, "age", by="sex").plot().figure.savefig("quickstart.png", dpi=150)
+print("\nWrote quickstart.png")
