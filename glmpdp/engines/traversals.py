@@ -55,7 +55,7 @@ class Masks:
         self.tree = np.pad(forest.tree[forest.leaves], spare).astype(np.uint32)
 
     def _runs(self, group: Free, place: int) -> Array:
-        """A packed (start, stop, next run) for each leaf, and after those the further runs of some."""
+        """A packed (start, stop, next run) for each leaf, and then the further runs of some."""
         bits, found = ~barred_leaves(self.forest, group.bins, group.size), []
         leaves = 64 * bits.shape[1]
         for span in spans(bits.shape[1], 2**17 // group.size):

@@ -25,7 +25,7 @@ def test_a_true_formula_seldom_gets_a_suggestion(kind):
 def test_one_effect_comes_once_and_tracks_the_refit(planted, kind):
     data, model = simulate(2, planted, kind)
     fit = smf.glm(FORMULA, data, **model).fit()
-    found = gp.suggest(fit)
+    found = gp.suggest(fit, alpha=0.001)  # so strict that a second term is not there by chance
     best, refit = found.table.iloc[0], smf.glm(found.formula, data, **model).fit()
     assert found.table.significant.sum() == 1 and found.formula == f"{FORMULA} + {best.term}"
     assert best.statistic == pytest.approx((fit.deviance - refit.deviance) / fit.scale, rel=0.1)
