@@ -31,7 +31,12 @@ def thin_points(
     if not missing.all():
         real = numbers[~missing]
         outside = (real < spread.numbers[0]) | (real > spread.numbers[-1])
-        thin[~missing] = _windows(spread, real, limits)[-1] | outside
+        # A long range makes the wide window blur a short tail, so look through a narrow one too,
+        # where that would hold several distinct values and enough records to tell.
+        narrow = END / 4 * np.ptp(real)
+        can_tell = len(spread.column) >= 2000 and narrow > 2 * spread.step
+        for part in (END, END / 4) if can_tell else (END,):
+            thin[~missing] |= _windows(spread, real, limits, part)[-1] | outside
     return thin
 
 
@@ -41,14 +46,16 @@ def _rare(spread: Distribution, points: pd.Index, levels: int, limits: Threshold
     return (spread.gathered(spread.count, points) < few) | (spread.shares(points) < light)
 
 
-def _windows(spread: Distribution, numbers: Array, limits: Thresholds) -> tuple[Array, ...]:
-    """Around each number, a window of a tenth of their range, and the weight in it."""
+def _windows(
+    spread: Distribution, numbers: Array, limits: Thresholds, part: float = END
+) -> tuple[Array, ...]:
+    """Around each number, a window of a part of their range, and the weight in it."""
     low, high = numbers.min(), numbers.max()
     if low == high:
         reach = END * (spread.numbers[-1] - spread.numbers[0]) / 2 or 0.5
         low, high, width = low - reach, high + reach, 2 * reach
     else:
-        width = END * (high - low)
+        width = part * (high - low)
     start = np.clip(numbers - width / 2, low, None)
     stop = np.clip(start + width, None, high)
     stop[numbers == high] = high

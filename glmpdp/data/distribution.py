@@ -44,6 +44,12 @@ class Distribution:
         # Rounded so that the order in which records were summed cannot move a quantile.
         return (running / running[-1]).round(11) if len(running) else running
 
+    @cached_property
+    def step(self) -> float:
+        """The usual distance between neighbouring values."""
+        gaps = np.diff(self.numbers)
+        return float(np.median(gaps[:: len(gaps) // 1000 + 1])) if len(gaps) else 0.0
+
     @property
     def has_missing(self) -> bool:
         return bool(self.column.missing[-1] and self.weight[-1] > 0)

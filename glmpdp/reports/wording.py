@@ -29,8 +29,11 @@ def overview(
     if diagnosis is not None and ranked is not None:
         leading = list(ranked.table.index[ranked.table["ice"] > 0][:3])
         if leading:
-            ranges = " ".join(_range(name, diagnosis.effects[name].table) for name in leading)
-            said.append(f"Its predictions depend most on {listing(leading)}. {ranges}")
+            ranges = [_range(name, diagnosis.effects[name].table) for name in leading]
+            said.append(f"Its predictions depend most on {listing(leading)}.")
+            if any(ranges):
+                runs = "; ".join(filter(None, ranges))
+                said[-1] += f" Where there is enough data, the mean prediction runs {runs}."
     return said
 
 
@@ -39,11 +42,10 @@ def _range(name: str, table: pd.DataFrame) -> str:
     if curve.nunique() < 2:
         return ""
     low, high = curve.argmin(), curve.argmax()
-    return (
-        f"Where there is enough data, its mean prediction runs from {show(curve.iloc[low], 3)} at "
-        f"{name} {show(curve.index[low])} to {show(curve.iloc[high], 3)} at "
-        f"{show(curve.index[high])}."
+    lowest, highest = (
+        f"{show(curve.iloc[k], 3)} at {name} {show(curve.index[k])}" for k in (low, high)
     )
+    return f"from {lowest} to {highest}"
 
 
 def findings(

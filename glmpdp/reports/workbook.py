@@ -53,7 +53,9 @@ def sheet_name(wanted: str, taken: set[str]) -> str:
 class _Writer:
     def __init__(self, workbook: Any) -> None:
         self.workbook, self.taken = workbook, {"history"}  # a name that Excel keeps for itself
-        self.header = workbook.add_format({"bold": True, "bg_color": "#F2F4F6", "bottom": 1})
+        style = {"bold": True, "bg_color": "#F2F4F6", "bottom": 1}
+        self.header = workbook.add_format(style)
+        self.over_numbers = workbook.add_format({**style, "align": "right"})
         self.wrapped = workbook.add_format({"text_wrap": True, "valign": "top", "align": "left"})
         self._formats: dict[str, Any] = {}
 
@@ -62,10 +64,10 @@ class _Writer:
             self._formats[code] = self.workbook.add_format({"num_format": code})
         return self._formats[code]
 
-    def sheet(self, name: str, header: list[Any], widths: list[int]) -> Any:
+    def sheet(self, name: str, header: list[Any], widths: list[int], numeric: Any = ()) -> Any:
         sheet = self.workbook.add_worksheet(sheet_name(name, self.taken))
         for k, (text, width) in enumerate(zip(header, widths)):
-            sheet.write_string(0, k, str(text), self.header)
+            sheet.write_string(0, k, str(text), self.over_numbers if k in numeric else self.header)
             sheet.set_column(k, k, width)
         sheet.freeze_panes(1, 0)
         sheet.set_landscape()
@@ -89,12 +91,14 @@ class _Writer:
     def link(self, contents: Any, row: int, sheet: Any, title: str, notes: Any) -> None:
         contents.write_url(row, 0, f"internal:'{sheet.name}'!A1")
         contents.write_string(row, 0, sheet.name, self.workbook.get_default_url_format())
+        contents.set_row(row, max(_height(title, 70), _height(" ".join(notes), 100)))
         self.cell(contents, row, 1, title, self.wrapped)
         self.cell(contents, row, 2, " ".join(notes), self.wrapped)
 
     def text(self, name: str, header: list[str], rows: list[tuple[str, Any]]) -> Any:
         sheet = self.sheet(name, header, [30, 110])
         for row, values in enumerate(rows, 1):
+            sheet.set_row(row, _height(values[1], 110))
             for column, value in enumerate(values):
                 self.cell(sheet, row, column, value, self.wrapped)
         return sheet
@@ -113,7 +117,8 @@ class _Writer:
             )
             for name, values, _ in columns
         ]
-        sheet = self.sheet(exhibit.name, [name for name, _, _ in columns], widths)
+        numeric = [k for k, (_, v, _) in enumerate(columns) if v and isinstance(v[0], int | float)]
+        sheet = self.sheet(exhibit.name, [name for name, _, _ in columns], widths, numeric)
         for column, (_, values, style) in enumerate(columns):
             for row, value in enumerate(values, 1):
                 self.cell(sheet, row, column, value, style)
@@ -177,6 +182,11 @@ class _Writer:
         chart.set_legend({"position": "bottom"})
         chart.set_size({"width": 680, "height": 380})
         return chart
+
+
+def _height(text: Any, width: int) -> int:
+    """Of a row of wrapped text, which not every spreadsheet works out on opening."""
+    return min(15 * (len(str(text)) // (width - 5) + 1), 400)
 
 
 def _literal(text: Any) -> str:

@@ -55,7 +55,7 @@ class Relativities(Result):
         if self.two_way:
             notes.append(
                 f"Interacting: {listing(self.pairs, 10)}. Their one-way rows are averages over the "
-                "book; price from the two-way tables in `.pairs`."
+                "book; price from the two-way tables (.pairs)."
             )
         return notes
 
@@ -71,6 +71,7 @@ def relativities(
     *,
     base: Mapping[str, Any] | None = None,
     level: float = 0.95,
+    points: int = 50,
 ) -> Relativities:
     """Each feature's PDP over its value at a base, with intervals and the weight behind it.
 
@@ -82,7 +83,7 @@ def relativities(
     if not isinstance(base or {}, Mapping):
         raise GlmpdpError('base must be a dict, as in base={"zone": "rural"}.')
     given = {explainer.feature(name): value for name, value in (base or {}).items()}
-    axes = [_axes(explainer, [name], given, 50) for name in names]
+    axes = [_axes(explainer, [name], given, points) for name in names]
     single = partials(explainer, axes, "relativity", [given.get(name) for name in names], level)
     bases = {**given, **{partial.features[0]: partial.base for partial in single}}
     pairs = [
@@ -93,7 +94,7 @@ def relativities(
     pairs = [pair for pair in pairs if not any(map(explainer.is_constant, pair))]
     double = partials(
         explainer,
-        [_axes(explainer, pair, bases, _pair_points(explainer, pair)) for pair in pairs],
+        [_axes(explainer, pair, bases, _pair_points(explainer, pair, points)) for pair in pairs],
         "relativity",
         [{name: bases[name] for name in pair if name in bases} for pair in pairs],
         level,
@@ -103,8 +104,8 @@ def relativities(
     return Relativities(table, explainer.context, tuple(single), tuple(double))
 
 
-def _pair_points(explainer: Explainer, pair: Sequence[str]) -> int:
-    return 50 if min(len(explainer.points(name)) for name in pair) <= 8 else PAIR_POINTS
+def _pair_points(explainer: Explainer, pair: Sequence[str], points: int) -> int:
+    return points if min(len(explainer.points(name)) for name in pair) <= 8 else PAIR_POINTS
 
 
 def _axes(

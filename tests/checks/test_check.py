@@ -208,6 +208,14 @@ def test_thin_ends(n):
     assert "rare" in verdict(diagnosis, "level", "thin_ends").message
 
 
+def test_a_short_tail_is_thin_beside_a_long_range():
+    values = np.r_[10, 11, np.random.default_rng(0).integers(25, 80, 5000), 250]
+    thin = gp.partial(
+        summed(pd.DataFrame({"power": values})), "power", grid=[10, 50, 250]
+    ).table.thin
+    assert list(thin) == [True, False, True]
+
+
 def test_the_summary(fit, book, booster):
     text = " ".join(str(gp.check(fit)).split())
     for words in (
