@@ -75,6 +75,12 @@ class Explainer:
         training = self.model.training
         return training is not None and self.records.book is training.book
 
+    @property
+    def models_totals(self) -> bool:
+        """Whether the family is that of a record's total, or else of its rate, weighted."""
+        family = self.model.family
+        return self.model.training is not None or (family is not None and family.counts)
+
     @cached_property
     def terms(self) -> tuple[Term, ...] | None:
         """The formula's terms in raw columns; None for a model with no formula."""
@@ -124,7 +130,7 @@ class Explainer:
 
     def feature(self, name: Any) -> Any:
         """Check that `name` can be moved."""
-        if isinstance(name, str | int) and name in self.inputs:
+        if isinstance(name, str | int | np.integer) and name in self.inputs:
             return name
         if self.model.rates is not None:
             raise GlmpdpError(

@@ -39,7 +39,8 @@ class Result:
         return self.table
 
     def __str__(self) -> str:
-        table = self._shown().to_string(**_formats(self._shown()))
+        shown = self._shown()
+        table = shown.to_string(**_formats(shown)) if len(shown) else "(no rows)"
         notes = [textwrap.fill(note, WIDTH, subsequent_indent="  ") for note in self.notes]
         return "\n".join(
             [self.title, str(self.context), "", table, *([""] if notes else []), *notes]

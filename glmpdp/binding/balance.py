@@ -9,7 +9,9 @@ from glmpdp.text import show
 FAR = 1.25  # a ratio of totals that pricing error and drift do not explain
 
 
-def imbalance(records: Records, predictions: Array, actual: Array, against: str) -> str | None:
+def imbalance(
+    records: Records, predictions: Array, actual: Array, against: str, likely: str | None = None
+) -> str | None:
     """Why the totals of the predictions and of `actual`, both in the unit, are far apart."""
     weights = records.weights * np.isfinite(actual)
     actual = np.nan_to_num(actual)
@@ -28,6 +30,9 @@ def imbalance(records: Records, predictions: Array, actual: Array, against: str)
             )
     if abs(expected - total) <= 4 * noise or (cause is None and 1 / FAR <= ratio <= FAR):
         return None
+    cause = likely or cause
+    if cause is None and records.offset is not None:
+        cause = "Check that offset= holds the very values that the model was trained with."
     cause = cause or (
         "If it was trained with an offset (init_score, base_margin or baseline), pass the same "
         "values as offset=. If it is a rate and the target a count, pass exposure=. Otherwise "

@@ -86,13 +86,9 @@ def explain(
     )
     records = make_records(read, book, given)
     explainer = bind(read, records, rules, (model, options), unit_of(read, records, target))
-    if explainer.records.target is not None and not (explainer.is_training and target is None):
-        records = explainer.records
-        assert records.target is not None
-        fault = imbalance(records, explainer.fitted, records.per_exposure(records.target), "actual")
-        if fault:
-            warn(fault)
-    _warn_of_dependence(explainer)
+    if target is not None or not explainer.is_training:
+        warn_of_imbalance(explainer)
+    warn_of_dependence(explainer)
     return explainer
 
 
@@ -173,8 +169,6 @@ def _again(explainer: Explainer, data: Any, options: dict[str, Any]) -> Explaine
         return explainer
     model, before = explainer.given
     own = explainer.records.book.origin
-    if explainer.model.parts:
-        return model(data, **{**before, **changed})
     kept = dict(before)
     for name in {"exposure", "offset", "weights", "target"} - changed.keys():
         values = before.get(name)
@@ -187,13 +181,23 @@ def _again(explainer: Explainer, data: Any, options: dict[str, Any]) -> Explaine
                     f"explain(model, data, {name}=...)."
                 )
             kept[name] = column
+    if explainer.model.parts:
+        return model(data, **{**kept, **changed})
     is_stored = explainer.model.training is not None and own is explainer.model.training.book.origin
     if data is None and not (is_stored and explainer.model.formula is None):
         data = own
     return explain(model, data, **{**kept, **changed})
 
 
-def _warn_of_dependence(explainer: Explainer) -> None:
+def warn_of_imbalance(explainer: Explainer, cause: str | None = None) -> None:
+    records = explainer.records
+    if records.target is not None:
+        actual = records.per_exposure(records.target)
+        if fault := imbalance(records, explainer.fitted, actual, "actual", cause):
+            warn(fault)
+
+
+def warn_of_dependence(explainer: Explainer) -> None:
     inputs = explainer.model.inputs
     names = explainer.derived.raw(name for name, given in inputs.items() if given.used)
     found = dependences(explainer.records.book, names)

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from glmpdp.binding.engines import make_engine
-from glmpdp.binding.explain import bind, bound, explain, read_model
+from glmpdp.binding.explain import bind, bound, explain, read_model, warn_of_imbalance
 from glmpdp.data.book import floats
 from glmpdp.data.column import encode
 from glmpdp.data.derived import Derived
 from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
-from glmpdp.errors import GlmpdpError
+from glmpdp.errors import GlmpdpError, warn
 from glmpdp.explainer import Explainer
 from glmpdp.models.families import Family, read_family, tweedie
 from glmpdp.models.formula.terms import Term
 from glmpdp.models.links import LOG
-from glmpdp.models.model import Glm, Input, Model
+from glmpdp.models.model import Glm, Input, Model, Training
 from glmpdp.models.read import require_model
 
 
@@ -52,13 +52,17 @@ def product(
     else:
         frame = first.records.book.frame
         second_model, _, rules = read_model(model, frame, (), options)
-    _require_plain(severity, second_model)
+    _require_severity(severity, second_model)
     plain = Records(
         first.records.book.keep(np.ones(len(first.records), bool)), first.records.weights
     )
-    second = bind(second_model, plain, rules, (model, {}), "")
+    try:
+        second = bind(second_model, plain, rules, (model, {}), "")
+    except GlmpdpError as error:
+        raise GlmpdpError(f"The severity model cannot price every policy. {error}") from error
     kept = np.isin(first.records.book.positions, second.records.book.positions)
     records = first.records.keep(kept, "the severity model cannot price them")
+    records = _in_totals(records)
     records = replace(records, target=_cost(records, second_model, options, target))
     derived = Derived({**first.derived, **rules})
     joint = _joint(first.model, second_model, None if family is None else read_family(family))
@@ -66,7 +70,7 @@ def product(
     unit = "pure premium" + (f" per {records.per}" if records.per else "")
     again = partial(_on_other_data, first, severity)
     options = {"target": target, "family": family, "label": label}
-    return Explainer(
+    premium = Explainer(
         joint,
         engine.records,
         engine,
@@ -77,11 +81,24 @@ def product(
         None,
         (again, options),
     )
+    warn_of_imbalance(
+        premium, "Check that the severity is the cost of one claim, and target= a total."
+    )
+    return premium
 
 
 def _on_other_data(first: Explainer, severity: Any, data: Any, **options: Any) -> Explainer:
     own = {name: options.pop(name) for name in ("target", "family", "label")}
     return product(explain(first, data, **options), severity, **own)
+
+
+def _in_totals(records: Records) -> Records:
+    """A frequency that was fitted as a rate, weighted by exposure, as claims over that exposure."""
+    if records.exposure is not None or records.prior is None:
+        return records
+    target = None if records.target is None else records.target * records.prior
+    per = records.weight_name.split(" x ")[0]
+    return replace(records, exposure=records.prior, target=target, prior=None, per=per)
 
 
 def _declared(model: Model, records: Records) -> Records:
@@ -90,10 +107,15 @@ def _declared(model: Model, records: Records) -> Records:
     return replace(records, book=book)
 
 
-def _require_plain(severity: Any, model: Model) -> None:
+def _require_severity(severity: Any, model: Model) -> None:
+    if model.family is not None and model.family.counts:
+        raise GlmpdpError(
+            f"The second model is a {model.family} model of counts. Pass the frequency model "
+            "first and the model of the cost per claim second."
+        )
     stored = {} if model.training is None else model.training.vectors
-    has_offset = isinstance(severity, Explainer) and severity.records.offset is not None
-    if has_offset or "offset" in stored:
+    is_bound = isinstance(severity, Explainer) or "offset" in stored
+    if is_bound and bound(severity).records.offset is not None:
         raise GlmpdpError(
             "The severity model has an offset, which is not known for policies without claims. "
             "Model the average cost of a claim, with the claim count as var_weights."
@@ -106,16 +128,41 @@ def _cost(records: Records, severity: Model, options: Any, target: Any) -> Array
     amounts, is_total = None, False
     if severity.training is not None:
         outcomes = severity.training.response(records.book)
-        amounts, is_total = (
-            None if outcomes is None else outcomes[0],
-            "exposure" in severity.training.vectors,
-        )
+        amounts = None if outcomes is None else outcomes[0]
+        is_total = bool({"exposure", "offset"} & severity.training.vectors.keys())
     elif isinstance(options.get("target"), str) and options["target"] in records.book:
         amounts = floats(records.book.series(options["target"]))
         is_total = options.get("exposure") is not None
-    if amounts is None or records.target is None:
+    if records.target is None:
         return None
+    if amounts is None and severity.training is not None:
+        amounts = _fitted_amounts(records, severity.training)
+    if amounts is None:
+        return None
+    several, one = (
+        np.nan_to_num(amounts[rows]) for rows in (records.target > 1.5, records.target.round() == 1)
+    )
+    if (
+        not is_total
+        and min(len(several), len(one)) >= 30
+        and np.median(several) > 2 * np.median(one)
+    ):
+        warn(
+            f"{severity.response} doubles with a second claim, so it seems to be a policy's total "
+            "cost. Fit the severity on the cost per claim, with the count as var_weights."
+        )
     return np.where(records.target == 0, 0.0, amounts if is_total else records.target * amounts)
+
+
+def _fitted_amounts(records: Records, training: Training) -> Array | None:
+    """The severity's own response, where it was fitted on just these records' claims."""
+    book, claimed = records.book, np.asarray(records.target) > 0
+    labels, theirs = book.index, training.book.index
+    if training.endog is None or not (labels.is_unique and labels[claimed].equals(theirs)):
+        return None
+    amounts = np.zeros(len(records))
+    amounts[claimed] = training.endog
+    return amounts
 
 
 def _joint(first: Model, second: Model, family: Family | None) -> Model:

@@ -157,7 +157,8 @@ class _Stored:
             ]
         if found and all(np.allclose(found[0].values, f.values, 1e-5, 2e-6, True) for f in found):
             return found[0]
-        if not needed:
+        idle = role != "exposure" and (values == int(role != "offset")).all()
+        if not needed or (idle and not names + logged):
             return None
         columns = listing(map(repr, names + logged))
         if found:

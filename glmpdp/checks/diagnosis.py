@@ -136,7 +136,7 @@ def check(
         overview.append(_overview(evidence, found, plot[0]))
     index = pd.Index(names, name="feature")
     return Diagnosis(
-        pd.DataFrame(rows, columns=COLUMNS),
+        pd.DataFrame(rows, columns=COLUMNS, dtype=object).astype({"value": float}),
         explainer.context,
         pd.DataFrame(shapes, index, ["expected", "observed", "plot", "reason"]),
         pd.DataFrame(overview, index.rename(None)),

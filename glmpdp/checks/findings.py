@@ -30,6 +30,7 @@ CHECKS = (
     "extrapolation",
     "thin_ends",
 )
+MERGE = "merge it with another level, and fit again"
 WORDS = {
     "parallel": "parallel",
     "proportional": "proportional",
@@ -132,7 +133,7 @@ class Evidence:
         if not np.isfinite(spread.unshared):
             return skipped(f"Some curves of {name} have no value on the {link.name} scale.")
         part = spread.unshared / spread.total if spread.unshared > 1e-7 * spread.total else 0.0
-        level = np.array([np.nansum(spread.mean * spread.shares)])
+        level = np.array([explainer.records.mean(explainer.fitted)])
         with np.errstate(all="ignore"):
             change = spread.unshared * abs(link.slope(link.forward(level), level)[0]) / self.size
         if not (part > self.limits.interaction and change > self.limits.material):
@@ -257,6 +258,9 @@ class Evidence:
                     f"There is little data for {name} = {listing(thin.index)}: {held} of the "
                     "weight. Read the PDP there with its interval."
                 )
+                zero = thin.index[thin["std_error"] > 100 * thin["estimate"]]
+                if len(zero) and self.explainer.link != "identity":
+                    message += f" The model prices {listing(zero)} at about zero: {MERGE}."
                 return Finding("flag", least, message)
         else:
             least = ends["relative_density"].min()

@@ -21,9 +21,12 @@ def find_partner(explainer: Explainer, name: str, spread: Spread, scale: str) ->
         return next(iter(others), None)
     rows = probe_rows(explainer, RECORDS)
     rows = rows[records.weights[rows] > 0]
-    known = np.isfinite(spread.mean)
-    shares, weights = spread.shares[known] / spread.shares[known].sum(), records.weights[rows]
-    curves = explainer.evaluator.curves(Grid.over({name: spread.points[known]}), scale, rows)
+    shares = spread.shares[spread.used] / spread.shares[spread.used].sum()
+    curves = explainer.evaluator.curves(Grid.over({name: spread.points[spread.used]}), scale, rows)
+    whole = np.isfinite(curves.sum(axis=1))
+    if not whole.any():
+        return others[0]
+    rows, curves, weights = rows[whole], curves[whole], records.weights[rows[whole]]
     curves = (curves - (curves @ shares)[:, None]) * np.sqrt(shares)
     curves -= np.average(curves, axis=0, weights=weights)
     total = weights @ (curves**2).sum(axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.binding.balance import imbalance
-from glmpdp.binding.explain import bind, explain, read_model, rebound
+from glmpdp.binding.explain import bind, explain, read_model, rebound, warn_of_dependence
 from glmpdp.binding.units import Arguments
 from glmpdp.data.book import Book, as_frame
 from glmpdp.data.expression import agree
@@ -32,7 +32,7 @@ def align(models: Mapping[str, Any], data: Any) -> tuple[dict[str, Explainer], l
         )
     lead = explain(models[carriers[0]], None if data is None else as_frame(data))
     bound = {
-        label: lead if label == carriers[0] else _beside(lead, model, label in carriers)
+        label: lead if label == carriers[0] else _beside(lead, model)
         for label, model in models.items()
     }
     common = reduce(np.intersect1d, (one.records.book.positions for one in bound.values()))
@@ -52,16 +52,32 @@ def align(models: Mapping[str, Any], data: Any) -> tuple[dict[str, Explainer], l
     return aligned, _suspects(aligned, carriers[0])
 
 
-def _beside(lead: Explainer, model: Any, carries_data: bool) -> Explainer:
+def _beside(lead: Explainer, model: Any) -> Explainer:
     book = lead.records.book
     if isinstance(model, Explainer) and _same_frame(model, book):
         return model
-    if carries_data:
+    if isinstance(model, Explainer):
         return explain(model, book.origin)
+    rules = lead.given[1].get("derived") or {}
+    if is_statsmodels(model):
+        return _fit_beside(lead, model, rules)
     require_model(model)
-    read, whole, rules = read_model(model, book.frame, roles(lead), {})
+    read, whole, derived = read_model(model, book.frame, roles(lead), {"derived": rules})
     records = replace(lead.records, book=Book(whole.frame, book.rows), offset=None)
-    return bind(read, records, rules, (model, {}), lead.unit)
+    explainer = bind(read, records, derived, (model, {"derived": rules}), lead.unit)
+    warn_of_dependence(explainer)
+    return explainer
+
+
+def _fit_beside(lead: Explainer, fit: Any, rules: Mapping[str, Any]) -> Explainer:
+    """With its own exposure and weights where the data has them, and else with the lead's."""
+    data, columns = lead.records.book.origin, getattr(getattr(fit, "model", fit).data, "frame", ())
+    rules = {name: rule for name, rule in rules.items() if name in columns}
+    try:
+        return explain(fit, data, derived=rules)
+    except GlmpdpError:
+        exposure = lead.given[1].get("exposure")
+        return explain(fit, data, derived=rules, exposure=exposure, weights=None)
 
 
 def roles(explainer: Explainer) -> list[str]:
@@ -104,8 +120,13 @@ def _suspects(aligned: dict[str, Explainer], first: str) -> list[str]:
         fault = (
             None
             if one is lead
-            else imbalance(lead.records, one.fitted, lead.fitted, f"for {first!r}")
+            else imbalance(one.records, one.fitted, lead.fitted, f"for {first!r}")
         )
+        if fault and one.model.training is not None and one.model.response != lead.model.response:
+            raise GlmpdpError(
+                f"The models are in different units: {first!r} predicts {lead.unit}, and {label!r} "
+                f"predicts {one.model.response}. Compare models of the same target."
+            )
         if fault:
             found.append(f"{label!r} may be in another unit than {lead.unit}. {fault}")
             warn(found[-1])

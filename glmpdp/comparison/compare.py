@@ -200,7 +200,7 @@ def _scores(models: dict[str, Explainer], level: float) -> pd.DataFrame:
     table = pd.DataFrame(np.nan, pd.Index(list(models), name="model"), columns)
     if first.records.target is None:
         return table
-    outcomes = Outcomes(first.records, "the comparison")
+    outcomes = Outcomes(first, "the comparison")
     family = next((one.model.family for one in models.values() if one.model.family), None)
     if family is not None:
         outcomes.require_possible(family)
@@ -214,8 +214,9 @@ def _scores(models: dict[str, Explainer], level: float) -> pd.DataFrame:
             scores["deviance"] = outcomes.deviance(family, one.fitted)
         reference = reference or scores
         for name, score in scores.items():
-            diff = score.value - reference[name].value
-            half = critical(level) * outcomes.error(score.influence - reference[name].influence)
+            with np.errstate(invalid="ignore"):  # a holdout with no claims has no Gini
+                diff = score.value - reference[name].value
+                half = critical(level) * outcomes.error(score.influence - reference[name].influence)
             at = [columns.index(name + part) for part in ("", "_diff", "_lower", "_upper")]
             table.iloc[k, at] = [score.value, diff, diff - half, diff + half]
     return table

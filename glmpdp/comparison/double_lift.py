@@ -40,7 +40,7 @@ class DoubleLift(Result):
 
 
 def double_lift(first: Explainer, second: Explainer, bins: int) -> DoubleLift:
-    outcomes = Outcomes(first.records, "double lift")
+    outcomes = Outcomes(first, "double lift")
     positive = first.fitted.min() > 0
     key = second.fitted / first.fitted if positive else second.fitted - first.fitted
     ranking = Ranking(key, outcomes.weights)

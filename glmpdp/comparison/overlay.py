@@ -61,7 +61,7 @@ class Overlay(Result):
 
 
 def users(models: Mapping[str, Explainer], name: Any) -> list[Explainer]:
-    found = [one for one in models.values() if isinstance(name, str) and name in one.inputs]
+    found = [one for one in models.values() if isinstance(name, str | int) and name in one.inputs]
     if not found:
         known = dict.fromkeys(feature for one in models.values() for feature in one.inputs)
         raise GlmpdpError(
@@ -148,6 +148,8 @@ def _gap(first: Partial, other: Partial) -> dict[str, Any]:
     # Shapes, not levels: the log of the ratio less its mean, or else the difference over its size.
     positive = (one > 0).all() and (two > 0).all()
     apart = np.log(two / one) if positive else (two - one) / (shares @ np.abs(one) or 1)
+    if positive:  # or one level that a model prices at zero would outweigh all else
+        apart = apart.clip(*(np.log(shares @ two / (shares @ one or 1) or 1) + np.log([0.2, 5])))
     apart = np.where(known, apart - shares @ apart, 0.0)
     run = _widest_run(apart, shares, first.levelled[0])
     weak = (

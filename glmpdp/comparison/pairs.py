@@ -42,7 +42,9 @@ class PairStrengths(Result):
 
 
 def pair_strengths(models: dict[str, Explainer]) -> PairStrengths:
-    curved = {label: one for label, one in models.items() if one.model.rates is None}
+    curved = {
+        label: one for label, one in models.items() if not all(map(one.is_constant, one.features))
+    }
     found: dict[str, Interactions] = {label: interactions(one) for label, one in curved.items()}
     pairs: dict[frozenset[str], tuple[str, str]] = {}
     for result in found.values():

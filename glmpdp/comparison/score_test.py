@@ -98,7 +98,7 @@ class Scorer:
     def _refit(self) -> None:
         """Fisher scoring from the current fit, which is near, with steps halved as needed."""
         deviance = self._deviance(self.eta)
-        for _ in range(10):
+        for _ in range(30):
             root, residual = self._working(self.eta)
             products, score = 0, 0
             for rows, plain in zip(self._chunks, self._matrices):
@@ -107,13 +107,27 @@ class Scorer:
             inverse = whitener(np.asarray(products))
             gain = inverse.T @ score
             change = np.concatenate([inverse @ gain @ matrix for matrix in self._matrices])
-            for step in 0.5 ** np.arange(8):
+            # From a mean near zero the first step is astronomical, so go by stages.
+            whole = min(1.0, 3 / max(np.abs(change).max(), 1e-9)) if self._counts else 1.0
+            for step in whole * 0.5 ** np.arange(8):
                 if (better := self._deviance(self.eta + step * change)) <= deviance:
                     self.eta, deviance = self.eta + step * change, better
                     break
-            # Each step roughly squares the relative error, so a small one is the last needed.
-            if gain @ gain < 10 * self._dispersion(residual):
+            else:
                 break
+            # Each step roughly squares the relative error, so a small one is the last needed.
+            if gain @ gain < 10 * deviance / max(self.fit.df, 1):
+                break
+
+    def _supported(self, candidate: Candidate, information: Array) -> Array:
+        """The columns whose level, or pair of levels, has enough expected claims."""
+        codes, sizes = np.zeros(len(information), np.intp), []
+        for part in reversed(candidate.parts):
+            sizes.append(1 if part.coding is None else part.width)
+            if part.coding is not None:
+                codes = codes * part.width + np.asarray(self.design.values(part.factor).index)
+        enough = np.bincount(codes, information, np.prod(sizes)).reshape(sizes) >= LEAST_CLAIMS
+        return np.broadcast_to(enough, [part.width for part in reversed(candidate.parts)]).ravel()
 
     def _dispersion(self, residual: Array) -> float:
         """Estimated even for a Poisson fit, or overdispersion would pass for missing terms."""
@@ -149,8 +163,8 @@ class Scorer:
         for candidate, at, square in zip(candidates, columns, squares):
             size = np.sqrt(np.diag(square))
             kept = size > 0
-            if all(part.coding is not None for part in candidate.parts) and self._counts:
-                kept &= size**2 >= LEAST_CLAIMS * dispersion
+            if any(part.coding is not None for part in candidate.parts) and self._counts:
+                kept &= self._supported(candidate, root**2 / dispersion)
             left = (square - explained[at] @ explained[at].T)[kept][:, kept]
             values, vectors = np.linalg.eigh(left / np.outer(size[kept], size[kept]))
             new = values > 1e-9

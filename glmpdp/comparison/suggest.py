@@ -12,6 +12,7 @@ from glmpdp.comparison.eligibility import objection
 from glmpdp.comparison.score_test import Scorer, Test
 from glmpdp.errors import GlmpdpError, require_level
 from glmpdp.explainer import Explainer
+from glmpdp.models.read import is_statsmodels
 from glmpdp.progress import progress
 from glmpdp.results import Result
 from glmpdp.text import counted
@@ -52,6 +53,8 @@ class Suggestions(Result):
     @property
     def notes(self) -> list[str]:
         found = int(self.table["significant"].sum())
+        if not len(self.table):
+            return ["There is nothing to try. New features are offered only by a challenger=."]
         return [
             f"Score tests, each given the significant terms above it; p-values are adjusted for "
             f"{counted(self.tested, 'candidate')}.",
@@ -82,21 +85,17 @@ def suggest(fit: Any, challenger: Any = None, *, alpha: float = 0.05) -> Suggest
         A model as `compare` takes it. Its features, its strongest pairs and the ranges where its
         curves leave the GLM's add to the candidates.
     """
-    explainer = bound(fit)
-    require_formula(explainer)
+    explainer = bound(fit) if is_statsmodels(fit) or isinstance(fit, Explainer) else None
+    if explainer is None or explainer.model.formula is None or explainer.model.training is None:
+        raise GlmpdpError(
+            "suggest adds terms to a formula, so it needs one statsmodels formula fit. Pass that "
+            "first, and any other model as challenger=."
+        )
     require_level(alpha)
     if challenger is None:
         return suggestions(explainer, None, alpha)
     comparison = compare({"fit": explainer, "challenger": challenger})
     return suggestions(replace(comparison.models["fit"], label=explainer.label), comparison, alpha)
-
-
-def require_formula(explainer: Explainer) -> None:
-    if explainer.model.formula is None or explainer.model.training is None:
-        raise GlmpdpError(
-            "suggest adds terms to a formula, so it needs one statsmodels formula fit. Pass that "
-            "first, and any other model as challenger=."
-        )
 
 
 def suggestions(
@@ -174,7 +173,7 @@ def _candidates(
     ranges: dict[str, list[Any]] = {}
     if comparison is not None:
         offered = dict.fromkeys(name for one in comparison.models.values() for name in one.features)
-        for name in offered:
+        for name in filter(records.book.__contains__, offered):
             if name not in explainer.model.inputs and not records.distribution(name).is_constant:
                 if why := objection(records, name, training.response_columns):
                     passed_over[name] = why

@@ -106,11 +106,18 @@ def conform(values: pd.Index, like: Any) -> pd.Index:
             return values.astype(bool)
         whole = (np.abs(numbers) < 2**62).all() and (numbers == numbers.round()).all()
         return values.astype(np.int64) if whole else values
-    if values.dtype.kind in "ib" and like.kind == "f":
+    if like.kind == "f" and (values.dtype.kind in "ib" or _is_flags(values)):
         return values.astype(float)
+    if like.kind == "b" and not isinstance(like, np.dtype) and _is_flags(values):
+        return values.astype(like)
     if values.dtype == object and like != np.dtype(object) and types.is_string_dtype(like):
         return values.astype(like)
     return values
+
+
+def _is_flags(values: pd.Index) -> bool:
+    """Booleans, which numpy holds as objects once one is missing."""
+    return values.dtype == object and types.infer_dtype(values.dropna()) in ("boolean", "empty")
 
 
 def plain(values: pd.Index) -> pd.Index:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from glmpdp.data.column import as_numbers
 from glmpdp.data.distribution import Distribution
-from glmpdp.data.rows import Array, spaced
+from glmpdp.data.rows import Array
 from glmpdp.thresholds import Thresholds
 
 END = 0.1  # an end is this part of the plotted range
@@ -112,9 +112,8 @@ def histogram(spread: Distribution, bars: int = 40) -> Histogram | None:
         edges = np.linspace(low, high, bars + 1)
     shares = np.histogram(numbers, edges, weights=weight)[0] / spread.total
     # Quantiles alone would hide the lone records of the tails, which matter most.
-    tail = np.arange(min(25, len(numbers)))
-    ticks = [spread.quantiles(np.linspace(0, 1, 200)), tail, len(numbers) - 1 - tail]
-    ticks.append(spaced(len(numbers), 200 if len(numbers) <= 200 else 2))
+    marks = np.searchsorted(numbers, np.linspace(low, high, 250)).clip(0, len(numbers) - 1)
+    ticks = [spread.quantiles(np.linspace(0, 1, 200)), marks]
     return Histogram(edges, shares, numbers[np.unique(np.concatenate(ticks))])
 
 

@@ -17,7 +17,7 @@ SCREEN = 400  # records in which a pattern must hold before all are looked at
 def dependences(book: Book, features: Sequence[str]) -> list[str]:
     """A phrase for each exact dependence among the features."""
     columns = {name: book.column(name) for name in features if len(book.column(name).values) > 1}
-    if len(columns) < 2:
+    if len(columns) < 2 or len(book) < 4:
         return []
     names, some = list(columns), spaced(len(book), SCREEN)
     codes = np.array([column.codes[some] for column in columns.values()], dtype=np.int32)

@@ -111,7 +111,9 @@ def require_levels(name: str, values: pd.Index, levels: pd.Index, fault: str) ->
     unknown = (levels.astype(object).get_indexer(values.astype(object)) < 0) & ~values.isna()
     if unknown.any():
         level = values[unknown].tolist()[0]
-        others = f" (nor do {unknown.sum() - 1:,} more)" if unknown.sum() > 1 else ""
+        if isinstance(level, str) and not isinstance(levels[0], str):
+            fault = "is text where the levels are not"
+        others = f" (and so with {unknown.sum() - 1:,} more)" if unknown.sum() > 1 else ""
         raise GlmpdpError(
             f"Level {level!r} of {name!r} {fault}{others}, so the model has no price for it. "
             f"Correct it or leave it out. {did_you_mean(level, levels.tolist())}"

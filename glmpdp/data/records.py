@@ -74,7 +74,7 @@ class Records:
         if self.target is None:
             raise GlmpdpError(
                 f"{purpose} needs the actual outcomes, and none are known for this data. "
-                "Name their column: explain(model, data, target=...)."
+                "Name their column: explain(model, data, target=...), or product(..., target=...)."
             )
         known = np.isfinite(self.target)
         weights = self.weights * known
@@ -83,6 +83,13 @@ class Records:
         lost = int((weights != self.weights).sum())
         if lost:
             warn(f"{counted(lost)} with no target left out of {purpose}.")
+        unexposed = (
+            0
+            if self.exposure is None
+            else np.count_nonzero(self.target[known & (self.exposure == 0)])
+        )
+        if unexposed:
+            warn(f"{counted(int(unexposed))} with an outcome but no exposure left out of {purpose}.")
         return self.per_exposure(np.where(known, self.target, 0.0)), weights
 
     def per_exposure(self, totals: Array) -> Array:

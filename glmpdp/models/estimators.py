@@ -1,5 +1,6 @@
 """Models in the manner of scikit-learn: its own, pipelines, glum, and anything with `predict`."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -101,6 +102,8 @@ def _link_and_family(model: Any) -> tuple[Link | None, Family | None]:
     for word, power in LOG_LOSSES.items():
         if word in words:
             power = next((options[n] for n in POWER_NAMES if options.get(n) is not None), power)
+            stated = re.search(r"variance_power=([\d.]+)", words)  # as CatBoost writes it
+            power = float(stated[1]) if stated else power
             linear = options.get("link") == "identity" or (
                 options.get("link") == "auto" and power <= 0
             )

@@ -40,8 +40,12 @@ class Family:
         return {"gaussian": REAL, "binomial": UNIT}.get(self.name, POSITIVE)
 
     @property
+    def counts(self) -> bool:
+        return self.name in ("poisson", "negative_binomial")
+
+    @property
     def has_unit_dispersion(self) -> bool:
-        return self.name in ("poisson", "binomial", "negative_binomial")
+        return self.counts or self.name == "binomial"
 
     @cached_property
     def _statsmodels(self) -> Any:

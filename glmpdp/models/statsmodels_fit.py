@@ -124,7 +124,10 @@ def _vectors(model: Any, kind: str) -> dict[str, Array]:
     found = {}
     for name, attribute in names.items():
         values: Any = getattr(model, attribute, None)
-        if np.ndim(values) and (name == "exposure" or np.any(values != int("weights" in name))):
+        # Weights default to ones, but ones that were given may be otherwise in new data.
+        if np.ndim(values) and (
+            "weights" not in name or np.any(values != 1) or getattr(model, f"_has_{name}", False)
+        ):
             found[name] = np.exp(values) if name == "exposure" else values
     return {name: np.array(values, dtype=float) for name, values in found.items()}
 

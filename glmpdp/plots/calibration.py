@@ -63,7 +63,7 @@ def residual_panels(binned: pd.DataFrame, table: pd.DataFrame, unit: str, given:
         means.fill_between(x, -error, error, color=BARS, linewidth=0)
         means.axhline(0, color=GREY, linewidth=0.8)
         (dots,) = means.plot(x, binned["pearson"], "o", color=PALETTE[0], markersize=3.5)
-        means.set(xlabel=plain(f"fitted {unit}"), ylabel="mean Pearson residual")
+        means.set(xlabel=plain(f"fitted {unit}"), ylabel="Pearson residual of bin")
         legend(means, {"bins": dots, "2 standard errors": Patch(color=BARS)})
         _normal_plot(normal, table)
         spread.plot(x, binned["scale"], "o", color=PALETTE[0], markersize=3.5)

@@ -28,7 +28,7 @@ def curves(
 ) -> Axes:
     """One curve for each label, with the bands that their tables have."""
     with canvas(ax, size_for(backdrop)) as ax:
-        frame = Frame(ax, backdrop)
+        frame = Frame(ax, backdrop, thin_bands=len(tables) <= 2)
         for k, (label, table) in enumerate(tables.items()):
             dodge = (k - (len(tables) - 1) / 2) * min(0.16, 0.7 / len(tables)) * backdrop.levelled
             colour, marker = PALETTE[k % len(PALETTE)], MARKERS[k % len(MARKERS)]
@@ -72,6 +72,7 @@ def actual_and_expected(
     backdrop: Backdrop,
     unit: str,
     level: float,
+    ordered: bool,
     ax: Axes | None,
 ) -> Axes:
     """Bins side by side: actual as points with intervals, and each model's figure over them."""
@@ -79,7 +80,6 @@ def actual_and_expected(
         frame = Frame(ax, backdrop)
         actual = table.rename(columns={"actual": "estimate"})
         frame.curve(actual, INK, f"actual, with {level * 100:g}% interval")
-        ordered = table.index.dtype != object or isinstance(table.index[0], pd.Interval)
         joined = ordered and len(table) > 2
         for k, (label, values) in enumerate(others.items()):
             (frame.entries[label],) = ax.plot(

@@ -59,6 +59,7 @@ class Frame:
 
     ax: Axes
     backdrop: Backdrop
+    thin_bands: bool = True  # several of them merge into one grey slab
 
     def __post_init__(self) -> None:
         self.x = places(self.backdrop.points, self.backdrop.levelled)
@@ -86,6 +87,9 @@ class Frame:
         ends = ends if ends and np.isfinite(ends[0]).any() else []
         self.firm += [values[~thin] for values in (y, *ends)]
         self.weak += [values[thin] for values in (y, *(ends if self.backdrop.levelled else ()))]
+        # An infinite end must run off the plot, not vanish and look like certainty.
+        reach = 1e3 * np.abs(y[np.isfinite(y)]).max(initial=0)
+        ends = [end.clip(-reach, reach) for end in ends]
         if len(self.order) > 1:
             self._line(y, ends, thin, far, colour, width)
         alone = ~self.joined if len(self.order) > 1 else np.ones(len(y), bool)
@@ -110,7 +114,7 @@ class Frame:
             self.ax.plot(x[run], y[run], color=colour, zorder=4, **style)
             if name:
                 self.marks[name] = Line2D([], [], color=INK, **style)
-            if ends:
+            if ends and (self.thin_bands or kind[start] < 2):
                 low, high = (end[self.order][run] for end in ends)
                 alpha = 0.08 if name else 0.2
                 self.ax.fill_between(x[run], low, high, color=colour, alpha=alpha, linewidth=0)
@@ -130,7 +134,7 @@ class Frame:
         kinds = [
             ("", ~thin & ~far, "full"),
             ("extrapolated level", far & ~thin, "left"),
-            ("thin level", thin, "none"),
+            ("thin level", thin, "full"),
         ]
         for name, which, filling in kinds:
             at = shown & which
@@ -142,10 +146,11 @@ class Frame:
                 "linestyle": "",
                 "markersize": size,
             }
+            style["markerfacecoloralt"] = "white"
+            if which is thin:
+                style["markerfacecolor"] = "white"
             alpha = 0.6 if name else 1.0
-            self.ax.plot(
-                x[at], y[at], color=colour, alpha=alpha, zorder=4, markeredgewidth=1, **style
-            )
+            self.ax.plot(x[at], y[at], color=colour, zorder=4, markeredgewidth=1, **style)
             if ends:
                 self.ax.vlines(x[at], ends[0][at], ends[1][at], color=colour, alpha=alpha, zorder=3)
             if name:

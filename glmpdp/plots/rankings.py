@@ -37,7 +37,7 @@ def bars(table: pd.DataFrame, unit: str, ax: Axes | None, errors: pd.Series | No
             )
         ax.set_yticks(range(len(shown)), brief(map(str, shown.index), 34))
         ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
-        ax.xaxis.set_major_locator(MaxNLocator(4))
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         ax.grid(False, axis="y")
         cut = f" (first {MOST} of {len(table)})" if len(table) > MOST else ""
         ax.set_xlabel(
@@ -53,6 +53,8 @@ def side_by_side(tables: Mapping[str, tuple[pd.DataFrame, Any]], given: Any) -> 
     """Rankings of the same rows in different units, each with its error bars or None."""
     rows = max(len(table) for table, _ in tables.values())
     with sheet(given, len(tables), len(tables), (4.0, height(rows, 2))) as axes:
+        if given is None:
+            figure_of(axes[0]).set_layout_engine("constrained", wspace=0.08)
         for k, (ax, (unit, (table, errors))) in enumerate(zip(axes, tables.items())):
             bars(table, unit, ax, errors).tick_params(labelleft=k == 0)
         return figure_of(axes[0])

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from glmpdp.binding.explain import bound
 from glmpdp.checks.diagnosis import Diagnosis, check
 from glmpdp.comparison.compare import Comparison
 from glmpdp.comparison.suggest import suggestions
@@ -15,6 +16,7 @@ from glmpdp.progress import progress
 from glmpdp.reports import wording
 from glmpdp.reports.features import NO_TARGET, feature_section, pair_exhibit
 from glmpdp.reports.pack import Exhibit, Pack, Section
+from glmpdp.statistics.actual import ActualVsExpected, actual_vs_expected
 from glmpdp.statistics.importance import Importance, importance
 from glmpdp.statistics.interactions import interactions
 from glmpdp.statistics.lift import Lift, lift
@@ -47,14 +49,15 @@ def make_pack(
     ranked = importance(explainer, names) if names else None
     lifted = lift(explainer) if records.target is not None else None
     fit = residuals(explainer) if lifted is not None and explainer.model.family else None
+    actuals = {} if lifted is None else {n: actual_vs_expected(explainer, n) for n in names}
     sections = [
         _model_section(explainer, lifted, hidden),
         Section("Importance", [NO_CURVES]) if ranked is None else _importance_section(ranked),
-        *_feature_sections(explainer, diagnosis, ranked),
+        *_feature_sections(explainer, diagnosis, ranked, actuals),
         _interaction_section(explainer, names),
         _fit_section(explainer, lifted, fit),
     ]
-    findings = wording.findings(explainer, diagnosis, ranked, fit)
+    findings = wording.findings(explainer, diagnosis, ranked, fit, actuals)
     if comparison is not None:
         compared, said = _comparison_sections(explainer, comparison)
         sections, findings = sections + compared, said + findings
@@ -109,7 +112,10 @@ def _importance_section(ranked: Importance) -> Section:
 
 
 def _feature_sections(
-    explainer: Explainer, diagnosis: Diagnosis | None, ranked: Importance | None
+    explainer: Explainer,
+    diagnosis: Diagnosis | None,
+    ranked: Importance | None,
+    actuals: dict[str, ActualVsExpected],
 ) -> list[Section]:
     if diagnosis is None or ranked is None:
         return [Section("Features", [NO_CURVES])]
@@ -132,7 +138,7 @@ def _feature_sections(
     ]
     text = ["Each feature follows in order of importance, with the plot that its checks call for."]
     own = (
-        feature_section(explainer, n, diagnosis, rating)
+        feature_section(explainer, n, diagnosis, rating, actuals.get(n))
         for n in progress(names, len(names), "features")
     )
     return [Section("Features", text, exhibits), *own]
@@ -166,7 +172,7 @@ def _fit_section(explainer: Explainer, lifted: Lift | None, fit: Residuals | Non
         return Section("Lift and residuals", [why], exhibits)
     # In bins, since the residuals themselves are those of single records.
     exhibits.append(
-        _exhibit("Residuals", fit, ["pearson"], "mean Pearson residual", table=fit.binned)
+        _exhibit("Residuals", fit, ["pearson"], "Pearson residual of bin", table=fit.binned)
     )
     return Section("Lift and residuals", exhibits=exhibits)
 
@@ -223,9 +229,12 @@ def _suggestion_section(explainer: Explainer, comparison: Comparison) -> tuple[S
     model, title = explainer.model, "Suggested terms"
     if model.formula is None or model.training is None:
         return Section(title, ["Not shown: the first model is not a statsmodels formula fit."]), []
-    if explainer.records.target is None or model.family is None:
-        return Section(title, ["Not shown: score tests need a target and a family."]), []
-    found = suggestions(explainer, comparison)
+    if model.training.endog is None or model.family is None:
+        return Section(title, ["Not shown: score tests need the fit's response and family."]), []
+    # On the fit's own records: terms that were chosen on a holdout could not be judged on it.
+    found = suggestions(
+        explainer if explainer.is_training else bound(explainer.given[0]), comparison
+    )
     if not len(found.table):
         return Section(title, ["There is no term that the formula could add."]), []
     table = found.table.drop(columns=["features", "kind"]).set_axis(
@@ -233,7 +242,7 @@ def _suggestion_section(explainer: Explainer, comparison: Comparison) -> tuple[S
     )
     accepted = list(table.index[table["significant"]])
     said = (
-        [f"The data supports terms that the formula lacks: {listing(accepted)}."]
+        [f"The training data supports terms that the formula lacks: {listing(accepted)}."]
         if accepted
         else []
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from glmpdp.checks.diagnosis import PLOT_NAMES, Diagnosis
 from glmpdp.explainer import Explainer
 from glmpdp.reports.pack import Exhibit, Section
-from glmpdp.statistics.actual import actual_vs_expected
+from glmpdp.statistics.actual import ActualVsExpected
 from glmpdp.statistics.ale import ale
 from glmpdp.statistics.ice import ice
 from glmpdp.statistics.partial import Partial, partial
@@ -20,7 +20,11 @@ NO_TARGET = "is not shown: the actual outcomes are not known. Pass target= to ex
 
 
 def feature_section(
-    explainer: Explainer, name: str, diagnosis: Diagnosis, rating: Relativities
+    explainer: Explainer,
+    name: str,
+    diagnosis: Diagnosis,
+    rating: Relativities,
+    found: ActualVsExpected | None,
 ) -> Section:
     flags = diagnosis.flags[diagnosis.flags["feature"] == name]
     shape = diagnosis.shapes.loc[name]
@@ -41,10 +45,9 @@ def feature_section(
         exhibits.insert(0, _instead(explainer, name, plot, partner))
     own = next(one for one in rating.partials if one.features == (name,))
     exhibits.append(Exhibit("", f"Relativities of {name}: {own.axis}", _rated(own, explainer)))
-    if explainer.records.target is None:
+    if found is None:
         text.append(f"Actual against expected {NO_TARGET}")
     else:
-        found = actual_vs_expected(explainer, name)
         exhibits.append(
             Exhibit(
                 f"AvE {name}",

@@ -3,9 +3,13 @@
 import pandas as pd
 
 from glmpdp.checks.diagnosis import Diagnosis
+from glmpdp.checks.findings import MERGE
+from glmpdp.comparison.alignment import seen_share
 from glmpdp.explainer import Explainer
+from glmpdp.statistics.actual import ActualVsExpected
 from glmpdp.statistics.importance import Importance
 from glmpdp.statistics.lift import Lift
+from glmpdp.statistics.partial import Partial
 from glmpdp.statistics.residuals import Residuals
 from glmpdp.text import counted, listing, percent, show
 
@@ -18,6 +22,10 @@ def overview(
         f"The model predicts {explainer.unit}. Over {counted(len(records))}, its mean prediction "
         f"is {show(records.mean(explainer.fitted), 3)}."
     ]
+    seen = seen_share(explainer)
+    if seen is not None and not 0.25 < seen <= 0.9:
+        which = "the records that it was fitted on" if seen > 0.9 else "new records: a holdout"
+        said.append(f"These are {which}.")
     if lift is not None:
         actual = lift.table["actual"]
         said[0] += f" The actual figure is {show(actual.mean(), 3)}."
@@ -29,7 +37,7 @@ def overview(
     if diagnosis is not None and ranked is not None:
         leading = list(ranked.table.index[ranked.table["ice"] > 0][:3])
         if leading:
-            ranges = [_range(name, diagnosis.effects[name].table) for name in leading]
+            ranges = [_range(name, diagnosis.effects[name]) for name in leading]
             said.append(f"Its predictions depend most on {listing(leading)}.")
             if any(ranges):
                 runs = "; ".join(filter(None, ranges))
@@ -37,8 +45,9 @@ def overview(
     return said
 
 
-def _range(name: str, table: pd.DataFrame) -> str:
-    curve = table.loc[~table["thin"], "estimate"].dropna()
+def _range(name: str, partial: Partial) -> str:
+    backdrop = partial.backdrop()
+    curve = partial.table.loc[~(backdrop.thin | backdrop.extrapolated), "estimate"].dropna()
     if curve.nunique() < 2:
         return ""
     low, high = curve.argmin(), curve.argmax()
@@ -53,17 +62,23 @@ def findings(
     diagnosis: Diagnosis | None,
     ranked: Importance | None,
     fit: Residuals | None,
+    actuals: dict[str, ActualVsExpected],
 ) -> list[str]:
     """Faults first, then what changes the reading of a price; within each, by importance."""
     said = [
         f"{counted(n)} could not be used: {why}." for why, n in explainer.records.left_out.items()
     ]
+    if explainer.records.target is None:
+        said.append("The actual outcomes were not given, so nothing here tests the predictions.")
+    said += _missed(actuals)
     if diagnosis is not None and ranked is not None:
         order = {name: k for k, name in enumerate(ranked.table.index)}
         flags = diagnosis.flags.sort_values(
             "feature", key=lambda names: names.map(order), kind="stable"
         )
-        said = [*flags.loc[flags["check"].isin(["additive", "proportional"]), "message"], *said]
+        faults = flags["check"].isin(["additive", "proportional"])
+        faults |= flags["message"].str.contains(MERGE, regex=False)
+        said = [*flags.loc[faults, "message"], *said]
         said += _dependent(flags) + _unsupported(flags)
     if fit is not None and fit.dispersion_p < 0.05 and fit.dispersion > 1.05:
         said.append(
@@ -72,6 +87,19 @@ def findings(
             f"{percent(fit.dispersion**0.5 - 1)} wider."
         )
     return said
+
+
+def _missed(actuals: dict[str, ActualVsExpected]) -> list[str]:
+    """Features whose intervals are missed more often than chance explains."""
+    from scipy.special import bdtrc
+
+    missed = [
+        f"{name} ({found.misses} of {len(found.table)} groups)"
+        for name, found in actuals.items()
+        if bdtrc(found.misses - 1, len(found.table), 1 - found.level) < 0.01
+    ]
+    lead = "Actual outcomes differ from the predictions by more than chance for"
+    return [f"{lead} {listing(missed)}."] if missed else []
 
 
 def _dependent(flags: pd.DataFrame) -> list[str]:

@@ -122,7 +122,7 @@ class _Writer:
         for column, (_, values, style) in enumerate(columns):
             for row, value in enumerate(values, 1):
                 self.cell(sheet, row, column, value, style)
-        if exhibit.series and len(table):
+        if any(name in exhibit.series and values.notna().any() for name, values in table.items()):
             sheet.insert_chart(1, len(columns) + 1, self._chart(exhibit, sheet.name))
         return sheet
 

@@ -30,6 +30,7 @@ class ActualVsExpected(Result):
     """Actual and expected by bin or level. See `actual_vs_expected`."""
 
     level: float
+    ordered: bool  # whether the rows are bins of a number
     backdrop: Backdrop
     _curves: dict[str, Deferred[Array]]
 
@@ -38,14 +39,16 @@ class ActualVsExpected(Result):
         return f"Actual against expected by {self.backdrop.name}: {self.context.unit}"
 
     @property
-    def notes(self) -> list[str]:
+    def misses(self) -> int:
+        """In how many rows expected lies outside the interval of actual."""
         table = self.table
-        outside = (
-            (table["expected"] < table["lower"]) | (table["expected"] > table["upper"])
-        ).sum()
+        return int((~table["expected"].between(table["lower"], table["upper"])).sum())
+
+    @property
+    def notes(self) -> list[str]:
         return [
             f"ratio is actual / expected. lower and upper are a {self.level * 100:g}% interval for "
-            f"actual; expected lies outside it in {outside} of {len(table)} rows."
+            f"actual; expected lies outside it in {self.misses} of {len(self.table)} rows."
         ]
 
     def plot(self, ax: "Axes | None" = None, *, pdp: bool = False, ale: bool = False) -> "Axes":
@@ -61,7 +64,7 @@ class ActualVsExpected(Result):
             name: self._curves[name]() for name, wanted in (("PDP", pdp), ("ALE", ale)) if wanted
         }
         return actual_and_expected(
-            self.table, lines, self.backdrop, self.context.unit, self.level, ax
+            self.table, lines, self.backdrop, self.context.unit, self.level, self.ordered, ax
         )
 
 
@@ -107,7 +110,9 @@ def actual_vs_expected(
             "PDP": Deferred(lambda: mean(_at_records(column, partial(explainer, feature).table))),
             "ALE": Deferred(lambda: mean(_at_records(column, ale(explainer, feature).table))),
         }
-    return ActualVsExpected(table, explainer.context, level, backdrop, curves)
+    return ActualVsExpected(
+        table, explainer.context, level, not records.column(feature).categorical, backdrop, curves
+    )
 
 
 def _at_records(column: Column, curve: pd.DataFrame) -> Array:
@@ -132,8 +137,17 @@ def _variances(
         return (actual - observed[(np.cumsum(used) - 1).clip(0)[codes]]) ** 2
     fit = Fit.of(explainer, "actual against expected")
     with np.errstate(all="ignore"):
-        total = fit.assumed(explainer) * fit.family.variance(fit.mean) / (fit.prior * fit.frequency)
-    return records.per_exposure(records.per_exposure(np.where(fit.frequency > 0, total, 0.0)))
+        variance = fit.family.variance(fit.mean) / (fit.prior * fit.frequency)
+    variance = np.where(fit.frequency > 0, variance, 0.0)
+    if explainer.models_totals:
+        variance = records.per_exposure(records.per_exposure(variance))
+    if fit.family.has_unit_dispersion:
+        return variance * fit.assumed(explainer)
+    # Matched to the spread of weighted totals. Pearson's estimate would be decided by the large
+    # claims of a few policies with a day's exposure.
+    squares = np.where(fit.frequency > 0, (actual - explainer.fitted) ** 2, 0.0)
+    weights = records.weights**2 / np.where(fit.frequency > 0, fit.frequency, 1)
+    return variance * (weights @ squares) / (records.weights**2 @ variance)
 
 
 def _interval(

@@ -88,6 +88,11 @@ def ale(
         warn(
             f"The ALE is not estimable at {name} = {lost}: the model has no price for a step there."
         )
+    elif computed == "response" and effect.min() < 0 < own.min():
+        warn(
+            f"The ALE is negative at {name} = {listing(edges[effect < 0])}, since it adds up "
+            'differences in the response. Use scale="link", on which they do add.'
+        )
     shares, base = spread.shares(edges), None
     if scale == "relativity":
         effect, base = effect / effect[heaviest(shares)], edges.tolist()[heaviest(shares)]

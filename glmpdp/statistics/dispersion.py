@@ -11,7 +11,7 @@ from glmpdp.models.families import Family
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Outcomes and predictions as the family sees them: totals, with prior weights."""
+    """Outcomes and predictions as the family sees them, with their prior weights."""
 
     family: Family
     actual: Array
@@ -26,8 +26,12 @@ class Fit:
         records, training = explainer.records, explainer.model.training
         rate, _ = records.observed(purpose)
         family, ones = explainer.family(purpose), np.ones(len(records))
-        actual, mean = records.totals(rate), records.totals(explainer.fitted)
+        actual, mean = rate, explainer.fitted
         prior = ones if records.prior is None else records.prior
+        if explainer.models_totals:
+            actual, mean = records.totals(actual), records.totals(mean)
+        else:
+            prior = records.totals(prior)
         with np.errstate(all="ignore"):
             pearson = (actual - mean) * np.sqrt(prior / family.variance(mean))
         usable = np.isfinite(pearson + records.target) & (prior > 0)

@@ -7,6 +7,7 @@ from glmpdp.data.rows import ALL, Array, Rows, positions
 from glmpdp.engines.base import Mean
 from glmpdp.errors import GlmpdpError, warn
 from glmpdp.explainer import Explainer
+from glmpdp.models.links import POSITIVE, UNIT
 from glmpdp.statistics.scales import base_label
 from glmpdp.text import listing
 
@@ -17,6 +18,12 @@ def warn_of_gaps(
     lost = ~np.isfinite(mean.value)
     if lost.any():
         _report_lost(explainer, grid, lost, rows)
+    unbounded = _unbounded(explainer, mean, scale)
+    if unbounded.any():
+        warn(
+            f"The fit has no usable price at {_where(grid, unbounded)}: its interval is unbounded, "
+            "as happens where no record has a claim. Merge that level with another, and fit again."
+        )
     family = explainer.model.family
     if family is None or scale == "link":
         return
@@ -32,6 +39,18 @@ def warn_of_gaps(
             f"{'log' if high > 1 else 'logit'} "
             "link would keep it in range."
         )
+
+
+def _unbounded(explainer: Explainer, mean: Mean, scale: str) -> Array:
+    """Where a coefficient has run off towards infinity, as its standard error shows."""
+    glm, link = explainer.model.glm, explainer.evaluator.link
+    if glm is None or mean.gradient is None or link.onto not in (POSITIVE, UNIT):
+        return np.zeros(len(mean.value), bool)
+    with np.errstate(all="ignore"):
+        error = np.sqrt(np.einsum("gp,gp->g", mean.gradient @ glm.covariance, mean.gradient))
+        if scale != "link":
+            error = error / link.slope(link.forward(mean.value), mean.value)
+    return error > 100
 
 
 def _where(grid: Grid, points: Array) -> str:

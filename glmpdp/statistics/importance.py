@@ -93,7 +93,7 @@ def importance(
 
 def _shuffled(explainer: Explainer, names: list[str], repeats: int, seed: int) -> np.ndarray:
     records, family = explainer.records, explainer.family("Permutation importance")
-    outcomes = Outcomes(records, "permutation importance")
+    outcomes = Outcomes(explainer, "permutation importance")
     outcomes.require_possible(family)
     before, random = outcomes.losses(family, explainer.fitted), np.random.default_rng(seed)
     rises = np.empty((len(names), repeats))

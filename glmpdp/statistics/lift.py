@@ -50,7 +50,7 @@ def lift(model: Any, *, bins: int = 10) -> Lift:
     """
     explainer = bound(model)
     require_count("bins", bins, 1, 1000)
-    outcomes = Outcomes(explainer.records, "lift")
+    outcomes = Outcomes(explainer, "lift")
     ranking = Ranking(explainer.fitted, outcomes.weights)
     columns = {
         "weight": outcomes.total / bins,

@@ -223,7 +223,7 @@ def partials(
         warn_of_gaps(explainer, grid, mean, scale)
         share, thin = _density(explainer, axes, limits)
         if scale == "relativity":
-            base = _base(explainer, axes, share, base)
+            base = _base(explainer, axes, share * np.isfinite(mean.value), base)
             mean = scales.relative(mean, _at_base(explainer, axes, mean, base))
         columns = {**scales.bands(explainer, mean, scale, level), "share": share, "thin": thin}
         table = pd.DataFrame(columns, index=_index(list(axes.values())))
@@ -257,9 +257,12 @@ def _density(
 
 def _base(explainer: Explainer, axes: dict[str, pd.Index], share: Array, base: Any) -> Any:
     """The base value; for a pair, a tuple."""
-    if len(axes) == 1:
-        return scales.base_point(explainer, *next(iter(axes.items())), base).tolist()[0]
     heavy = _index(list(axes.values()))[heaviest(share)]
+    if len(axes) == 1:
+        point = scales.base_point(explainer, *next(iter(axes.items())), base)
+        return (
+            point if base is not None else next(iter(axes.values()))[[heaviest(share)]]
+        ).tolist()[0]
     if base is None or isinstance(base, Mapping):
         base = tuple((base or {}).get(name, value) for name, value in zip(axes, heavy))
     if not isinstance(base, tuple | list) or len(base) != 2:
@@ -283,7 +286,7 @@ def _by_group(
     explainer: Explainer, axes: dict[str, pd.Index], by: str, scale: str, base: Any, level: float
 ) -> Partial:
     records = explainer.records
-    if len(axes) > 1 or not isinstance(by, str) or by in axes:
+    if len(axes) > 1 or not isinstance(by, str | int) or by in axes:
         raise GlmpdpError("by= takes the name of one other column, and goes with one feature.")
     require_level(level)
     (name, points), spread = next(iter(axes.items())), records.distribution(by)

@@ -14,7 +14,7 @@ from glmpdp.results import Result
 from glmpdp.statistics.effects import stacked
 from glmpdp.statistics.partial import Partial, make_axes, partials
 from glmpdp.statistics.scales import base_label
-from glmpdp.text import listing
+from glmpdp.text import labels, listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,6 +42,10 @@ class Relativities(Result):
     @property
     def title(self) -> str:
         return f"Relativities of {self.context.unit}"
+
+    def _shown(self) -> pd.DataFrame:
+        rows = [(p.features[0], text) for p in self.partials for text in labels(p.table.index)]
+        return self.table.set_axis(pd.MultiIndex.from_tuples(rows, names=["feature", "value"]))
 
     @property
     def notes(self) -> list[str]:

@@ -43,16 +43,21 @@ class Residuals(Result):
         )
 
     @property
+    def _verdict(self) -> str:
+        if self.dispersion_p < 0.05:
+            return "Outcomes vary more than that, so intervals that assume 1 are too narrow"
+        if self.dispersion > 1.2:
+            return (
+                "The excess rests on too few records to be significant: see the largest residuals"
+            )
+        return "There is no sign of overdispersion"
+
+    @property
     def notes(self) -> list[str]:
         table, test = self.table, ""
         if not np.isnan(self.dispersion_p):
-            verdict = (
-                "Outcomes vary more than the family allows, so intervals that "
-                "assume 1 are too narrow"
-            )
-            verdict = verdict if self.dispersion_p < 0.05 else "There is no sign of overdispersion"
             p = "p < 0.0001" if self.dispersion_p < 1e-4 else f"p = {self.dispersion_p:.2g}"
-            test = f", where the family assumes 1. {verdict} ({p})"
+            test = f", where the family assumes 1. {self._verdict} ({p})"
         notes = [f"Dispersion {show(self.dispersion)}{test}."]
         if table["quantile"].isna().all():
             notes.append(
@@ -85,7 +90,7 @@ def residuals(model: Any, *, seed: int = 0) -> Residuals:
     explainer = bound(model)
     require_count("seed", seed, 0)
     fit = Fit.of(explainer, "residuals")
-    Outcomes(explainer.records, "residuals").require_possible(fit.family)
+    Outcomes(explainer, "residuals").require_possible(fit.family)
     used, scale = fit.frequency > 0, fit.assumed(explainer)
     with np.errstate(all="ignore"):
         size = np.sqrt(fit.prior * fit.family.deviance(fit.actual, fit.mean))
@@ -97,7 +102,10 @@ def residuals(model: Any, *, seed: int = 0) -> Residuals:
             "leverage": leverage,
             "cooks": fit.pearson**2 / scale * leverage / (1 - leverage) ** 2 / count,
         }
-    columns = {"fitted": fit.mean, **{n: np.where(used, v, np.nan) for n, v in columns.items()}}
+    columns = {
+        "fitted": explainer.records.totals(explainer.fitted),
+        **{n: np.where(used, v, np.nan) for n, v in columns.items()},
+    }
     is_binary = fit.family.name == "binomial" and (fit.prior == 1).all()
     p_value = fit.p_value() if fit.family.has_unit_dispersion and not is_binary else np.nan
     return Residuals(
@@ -145,10 +153,15 @@ def _binned(explainer: Explainer, fit: Fit, scale: float) -> pd.DataFrame:
     count = fit.frequency.sum()
     bins = int(np.clip(np.sqrt(count) / 2, min(count, 5), 50))
     with np.errstate(all="ignore"):
+        # The residual of the bin's total, which a few tiny exposures cannot pull upwards.
+        error, variance = (
+            ranking.bin_means(np.where(fit.frequency > 0, fit.prior * values, 0.0), bins)
+            for values in (fit.actual - fit.mean, fit.family.variance(fit.mean))
+        )
         columns = {
             "fitted": ranking.bin_means(explainer.fitted, bins),
-            "pearson": ranking.bin_means(fit.pearson, bins),
-            "std_error": np.sqrt(scale * bins / count),
+            "pearson": error * np.sqrt(count / bins / variance),
+            "std_error": np.sqrt(scale),
             "scale": np.sqrt(ranking.bin_means(fit.pearson**2, bins).clip(0) / scale),
         }
     return pd.DataFrame(columns, index=pd.RangeIndex(1, bins + 1, name="bin"))

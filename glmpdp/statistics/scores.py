@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError
+from glmpdp.explainer import Explainer
 from glmpdp.models.families import Family
 
 
@@ -17,16 +17,18 @@ class Score:
 
 
 class Outcomes:
-    def __init__(self, records: Records, purpose: str) -> None:
-        self.records = records
-        self.actual, self.weights = records.observed(purpose)
+    def __init__(self, explainer: Explainer, purpose: str) -> None:
+        self.records, self.on_totals = explainer.records, explainer.models_totals
+        self.actual, self.weights = self.records.observed(purpose)
         self.total = self.weights.sum()
 
     def losses(self, family: Family, predictions: Array) -> Array:
-        """Each record's weighted deviance, of its total over its exposure."""
-        records = self.records
-        deviance = family.deviance(records.totals(self.actual), records.totals(predictions))
-        return np.where(self.weights > 0, records.per_exposure(self.weights) * deviance, 0.0)
+        """Each record's weighted deviance."""
+        records, actual, weights = self.records, self.actual, self.weights
+        if self.on_totals:
+            actual, predictions = records.totals(actual), records.totals(predictions)
+            weights = records.per_exposure(weights)
+        return np.where(weights > 0, weights * family.deviance(actual, predictions), 0.0)
 
     def deviance(self, family: Family, predictions: Array) -> Score:
         """The mean deviance per unit of weight."""

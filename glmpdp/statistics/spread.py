@@ -6,6 +6,7 @@ so that a wild but empty tail does not decide it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -20,22 +21,26 @@ class Spread:
     points: pd.Index
     shares: Array
     mean: Array  # the PDP on the response scale
-    curve: float  # its movement
+    used: Array  # the points over which movement was measured
+    curve: float  # the PDP's movement
     ice: float  # the mean movement of the ICE curves
-    total: float = np.nan  # their root mean square movement on the link scale
-    unshared: float = np.nan  # the part of that which is left when the link-scale PDP is taken out
+    total: float  # their root mean square movement on the link scale
+    unshared: float  # the part of that which is left when the link-scale PDP is taken out
 
 
 def spreads(explainer: Explainer, names: Sequence[str], on_link: bool = False) -> dict[str, Spread]:
+    """Where some curves have gaps, on the whole curves or the whole points: whichever show more."""
     axes = [explainer.points(name) for name in names]
     shares = [explainer.records.distribution(n).shares(axis) for n, axis in zip(names, axes)]
     found = _scan(explainer, names, axes, shares, on_link)
-    for k, name in enumerate(names):
-        # Points that are not estimable must not hide the rest.
-        known = np.isfinite(found[name].mean)
-        if not known.all() and shares[k][known].any():
-            again = _scan(explainer, [name], [axes[k][known]], [shares[k][known]], on_link)[name]
-            found[name] = replace(again, points=axes[k], shares=shares[k], mean=found[name].mean)
+    for name, whole in found.items():
+        known = np.isfinite(whole.mean)
+        if not known.all() and np.count_nonzero(whole.shares[known]) > 1:
+            part = _scan(explainer, [name], [whole.points[known]], [whole.shares[known]], on_link)
+            size = attrgetter("unshared" if on_link else "ice")
+            if not size(whole) >= size(part[name]):
+                kept = {"points": whole.points, "shares": whole.shares, "mean": whole.mean}
+                found[name] = replace(part[name], used=known, **kept)
     return found
 
 
@@ -52,22 +57,31 @@ def _scan(
     def sums(k: int, rows: Rows, curves: Array) -> Array:
         w, curves = weights[rows], curves.T
         response = engine.link.inverse(curves) if on_link else curves
-        parts = [np.einsum("gi,i->g", response, w), [w @ np.sqrt(variance(response, shares[k]))]]
+        everyone = mean = np.einsum("gi,i->g", response, w)
+        if not np.isfinite(mean).all():
+            whole = np.isfinite(response.sum(axis=0))
+            w, curves, response = w[whole], curves[:, whole], response[:, whole]
+            mean = response @ w
+        moves = [w.sum(), w @ np.sqrt(variance(response, shares[k])), np.nan]
         if on_link:
-            parts += [np.einsum("gi,i->g", curves, w), [w @ variance(curves, shares[k])]]
-        return np.concatenate(parts)
+            moves[2] = w @ variance(curves, shares[k])
+        return np.concatenate([everyone, mean, curves @ w if on_link else mean, moves])
 
     grids = [Grid.over({name: axis}) for name, axis in zip(names, axes)]
     totals = engine.scan(grids, "link" if on_link else "response", sums, engine.weighted())
     found = {}
     for name, axis, share, total in zip(names, axes, shares, totals):
-        mean, ice, link_mean, square = np.split(
-            total / weights.sum(), np.cumsum([len(axis), 1, len(axis)])
+        (everyone, mean, link_mean), (weight, ice, square) = total[:-3].reshape(3, -1), total[-3:]
+        with np.errstate(all="ignore"):
+            curve, shared = movement(mean / weight, share), movement(link_mean / weight, share)
+            moves = (
+                ice / weight,
+                np.sqrt(square / weight),
+                np.sqrt(np.maximum(square / weight - shared**2, 0)),
+            )
+        found[name] = Spread(
+            axis, share, everyone / weights.sum(), np.ones(len(axis), bool), curve, *moves
         )
-        found[name] = Spread(axis, share, mean, movement(mean, share), float(ice[0]))
-        if on_link:
-            unshared = np.sqrt(np.maximum(square[0] - movement(link_mean, share) ** 2, 0))
-            found[name] = replace(found[name], total=np.sqrt(square[0]), unshared=unshared)
     return found
 
 

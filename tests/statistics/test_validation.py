@@ -260,3 +260,23 @@ def test_product_with_a_booster(book, booster, severity):
         len(gp.check(premium).shapes) == 7
         and gp.importance(premium).table.permutation.notna().all()
     )
+
+
+def test_product_finds_the_cost_and_refuses_what_is_no_severity(book, fit, severity):
+    claims = book[book.nclaims > 0].assign(cost=lambda d: d.amount / d.nclaims)
+    gamma = sm.families.Gamma(links.Log())
+    own = smf.glm("cost ~ power", claims, family=gamma, var_weights=claims.nclaims).fit()
+    total = gp.lift(gp.product(fit, own)).table.actual.mean()
+    assert total == pytest.approx(book.amount.sum() / book.expo.sum())
+    with pytest.warns(gp.GlmpdpWarning, match="total cost"):
+        gp.product(fit, smf.glm("amount ~ power", claims, family=gamma).fit())
+    with pytest.raises(gp.GlmpdpError, match="frequency model first"):
+        gp.product(severity, fit)
+
+
+def test_intervals_of_pure_premium_withstand_short_exposures(book, fit, severity):
+    data = book.copy()
+    data.loc[data.nlargest(3, "amount").index, "expo"] = 0.003
+    table = gp.actual_vs_expected(gp.product(gp.explain(fit, data), severity), "sex").table
+    error = (data.amount**2).groupby(data.sex).sum() ** 0.5 / data.expo.groupby(data.sex).sum()
+    assert_allclose(table.upper - table.lower, 2 * 1.96 * error, rtol=0.25)
