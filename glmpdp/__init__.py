@@ -11,12 +11,13 @@ from glmpdp.explainer import Explainer
 from glmpdp.reports.report import report
 from glmpdp.statistics.actual import ActualVsExpected, actual_vs_expected
 from glmpdp.statistics.ale import Ale, ale
+from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.effects import Effects, effects
 from glmpdp.statistics.ice import Ice, ice
 from glmpdp.statistics.importance import Importance, importance
 from glmpdp.statistics.interactions import Interactions, interactions
 from glmpdp.statistics.lift import Lift, lift
-from glmpdp.statistics.partial import Partial, partial
+from glmpdp.statistics.partial import partial
 from glmpdp.statistics.relativities import Relativities, relativities
 from glmpdp.statistics.residuals import Residuals, residuals
 from glmpdp.thresholds import Thresholds

@@ -16,7 +16,7 @@ from glmpdp.data.rows import Array
 from glmpdp.data.support import MIN_RECORDS
 from glmpdp.explainer import Explainer
 from glmpdp.models.formula.terms import factors_of
-from glmpdp.statistics.partial import Partial
+from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.spread import Spread
 from glmpdp.text import counted, listing, percent, show
 from glmpdp.thresholds import Thresholds

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from glmpdp.data.column import locate
 from glmpdp.data.distribution import heaviest
 from glmpdp.data.grid import Grid
 from glmpdp.data.rows import Array
@@ -14,8 +15,9 @@ from glmpdp.engines.base import Mean
 from glmpdp.errors import GlmpdpError, did_you_mean
 from glmpdp.explainer import Explainer
 from glmpdp.results import Result
+from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.effects import stacked
-from glmpdp.statistics.partial import Partial, partials
+from glmpdp.statistics.partial import partials
 from glmpdp.statistics.scales import base_point, computed_on
 
 if TYPE_CHECKING:
@@ -109,7 +111,7 @@ def overlay(
     if scale == "relativity":
         user = users(models, name)[0]
         point = base_point(user, name, axis, base)
-        base, found_at = point.tolist()[0], axis.astype(object).get_indexer(point.astype(object))[0]
+        base, found_at = point.tolist()[0], locate(point, axis)[0]
         if found_at < 0:
             raise GlmpdpError(f"base={base!r} is not on the grid of {name!r}. Add it to grid=.")
     found = [

@@ -83,6 +83,11 @@ def as_numbers(values: pd.Index) -> Array:
     return np.asarray(values, dtype=float)
 
 
+def locate(values: pd.Index, among: pd.Index) -> Array:
+    """Where each value is among others, or -1. As objects, so that True finds 1 and 2.0 finds 2."""
+    return among.astype(object).get_indexer(values.astype(object))
+
+
 def holders(codes: Array, count: int) -> Array:
     found = np.zeros(count, np.intp)
     found[codes] = np.arange(len(codes))
@@ -98,7 +103,7 @@ def conform(values: pd.Index, like: Any) -> pd.Index:
     if like is None:
         return values
     if isinstance(like, pd.CategoricalDtype):
-        codes = like.categories.astype(object).get_indexer(values.astype(object))
+        codes = locate(values, like.categories)
         return pd.CategoricalIndex(pd.Categorical.from_codes(codes, dtype=like))
     if values.dtype.kind in "ifb" and like.kind in "iub":
         numbers = np.asarray(values, dtype=float)

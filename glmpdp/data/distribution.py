@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from glmpdp.data.column import Column, as_numbers
+from glmpdp.data.column import Column, as_numbers, locate
 from glmpdp.data.rows import Array
 
 
@@ -81,7 +81,7 @@ class Distribution:
         missing = np.asarray(points.isna())
         found = np.full(len(values), nowhere)
         if self.column.categorical:
-            found = points.astype(object).get_indexer(values.astype(object)) % (nowhere + 1)
+            found = locate(values, points) % (nowhere + 1)
         elif not missing.all():
             numbers = as_numbers(points)
             order = np.argsort(numbers)[: (~missing).sum()]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.data.column import Column, plain
+from glmpdp.data.column import Column, locate, plain
 from glmpdp.data.distribution import Distribution
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError, did_you_mean
@@ -108,7 +108,7 @@ def require_points(name: str, count: int) -> None:
 
 
 def require_levels(name: str, values: pd.Index, levels: pd.Index, fault: str) -> None:
-    unknown = (levels.astype(object).get_indexer(values.astype(object)) < 0) & ~values.isna()
+    unknown = (locate(values, levels) < 0) & ~values.isna()
     if unknown.any():
         level = values[unknown].tolist()[0]
         if isinstance(level, str) and not isinstance(levels[0], str):

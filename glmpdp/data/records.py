@@ -89,7 +89,9 @@ class Records:
             else np.count_nonzero(self.target[known & (self.exposure == 0)])
         )
         if unexposed:
-            warn(f"{counted(int(unexposed))} with an outcome but no exposure left out of {purpose}.")
+            warn(
+                f"{counted(int(unexposed))} with an outcome but no exposure left out of {purpose}."
+            )
         return self.per_exposure(np.where(known, self.target, 0.0)), weights
 
     def per_exposure(self, totals: Array) -> Array:

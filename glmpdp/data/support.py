@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.data.bins import record_bins, value_bins
-from glmpdp.data.column import Column, as_numbers
+from glmpdp.data.column import Column, as_numbers, locate
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array, Rows, spans
 
@@ -124,13 +124,13 @@ class Support:
 
     def _point_bins(self, name: str, points: pd.Index) -> Array:
         bins = value_bins(self.records.distribution(name), self._count(name))
-        return bins[_locate(self.records.column(name), points).clip(0, len(bins) - 1)]
+        return bins[_codes_at(self.records.column(name), points).clip(0, len(bins) - 1)]
 
     def _windows(self, name: str, points: pd.Index) -> tuple[Array, Array]:
         """For each point, the range of codes that holds its nearest records."""
         spread = self.records.distribution(name)
         column = spread.column
-        start = _locate(column, points)
+        start = _codes_at(column, points)
         if column.categorical:
             return start.clip(0), start + 1
         numbers, running = column.numbers, np.concatenate([[0], np.cumsum(spread.count)])
@@ -198,9 +198,9 @@ class Support:
         return others[int(np.abs(slopes).argmax())], bins
 
 
-def _locate(column: Column, points: pd.Index) -> Array:
+def _codes_at(column: Column, points: pd.Index) -> Array:
     if column.categorical:
-        return column.values.astype(object).get_indexer(points.astype(object))
+        return locate(points, column.values)
     return np.searchsorted(column.numbers, as_numbers(points))
 
 

@@ -12,6 +12,7 @@ from glmpdp.data.column import encode
 from glmpdp.data.expression import agree
 from glmpdp.data.rows import ALL, Array, spaced
 from glmpdp.errors import GlmpdpError
+from glmpdp.models.covariance import read_covariance
 from glmpdp.models.families import Family, family_of
 from glmpdp.models.formula.design import Design
 from glmpdp.models.formula.estimability import null_direction
@@ -49,12 +50,13 @@ def read_fit(fit: Any, data: pd.DataFrame | None) -> Model:
     endog = None if model.endog is None else np.asarray(model.endog, dtype=float)
     df = getattr(fit, "df_resid_inference", None) or getattr(fit, "df_resid", np.inf)
     formula = str(model.formula) if hasattr(model, "formula") else None
+    null = _null(model, kind, exog, vectors)
     glm = Glm(
         design.terms,
         params,
-        _covariance(fit, len(params)),
+        read_covariance(fit, kind, len(params), null is not None),
         float(df) if getattr(fit, "use_t", False) else np.inf,
-        _null(model, kind, exog, vectors),
+        null,
     )
     read = Model(
         kind=f"statsmodels {kind}",
@@ -130,14 +132,6 @@ def _vectors(model: Any, kind: str) -> dict[str, Array]:
         ):
             found[name] = np.exp(values) if name == "exposure" else values
     return {name: np.array(values, dtype=float) for name, values in found.items()}
-
-
-def _covariance(fit: Any, count: int) -> Array | None:
-    try:
-        covariance = np.array(fit.cov_params(), dtype=float)[:count, :count]
-    except (AttributeError, ValueError):  # penalised fits have none
-        return None
-    return covariance if np.isfinite(covariance).all() else None
 
 
 def _rank(model: Any, kind: str) -> float | None:

@@ -3,7 +3,6 @@
 from functools import partial as bind
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from glmpdp.checks.diagnosis import PLOT_NAMES, Diagnosis
@@ -11,8 +10,9 @@ from glmpdp.explainer import Explainer
 from glmpdp.reports.pack import Exhibit, Section
 from glmpdp.statistics.actual import ActualVsExpected
 from glmpdp.statistics.ale import ale
+from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.ice import ice
-from glmpdp.statistics.partial import Partial, partial
+from glmpdp.statistics.partial import partial
 from glmpdp.statistics.relativities import Relativities
 from glmpdp.text import labels
 
@@ -89,8 +89,7 @@ def _instead(explainer: Explainer, name: str, plot: str, partner: Any) -> Exhibi
     pinned: Any = {"scale": "relativity"} if explainer.link == "log" else {"center": True}
     curves = ice(explainer, name, **pinned)
     # Percentiles, since the curves themselves are those of single records.
-    spread = np.quantile(curves.curves.to_numpy(), [0.05, 0.5, 0.95], axis=0)
-    table = curves.table[["estimate"]].assign(ice_5=spread[0], ice_50=spread[1], ice_95=spread[2])
+    table = curves.percentiles
     draw = bind(curves.plot, hue=partner)
     return Exhibit(f"ICE {name}", curves.title, table, curves.notes, draw, list(table), curves.axis)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glmpdp.binding.explain import bound
 from glmpdp.data.bins import grouped
-from glmpdp.data.column import Column, as_numbers
+from glmpdp.data.column import Column, as_numbers, locate
 from glmpdp.data.density import Backdrop
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError, require_count, require_level
@@ -118,9 +118,7 @@ def actual_vs_expected(
 def _at_records(column: Column, curve: pd.DataFrame) -> Array:
     """A curve at each record's own value."""
     estimate = curve["estimate"]
-    values = np.append(estimate, np.nan)[
-        curve.index.astype(object).get_indexer(column.values.astype(object))
-    ]
+    values = np.append(estimate, np.nan)[locate(column.values, curve.index)]
     if not column.categorical:
         real = estimate[estimate.index.notna()]
         between = np.interp(column.numbers, as_numbers(real.index), real)

@@ -10,7 +10,8 @@ import pandas as pd
 from glmpdp.binding.explain import bound
 from glmpdp.errors import GlmpdpError, did_you_mean
 from glmpdp.results import Result
-from glmpdp.statistics.partial import Partial, make_axes, partials
+from glmpdp.statistics.curve import Partial
+from glmpdp.statistics.partial import make_axes, partials
 from glmpdp.statistics.scales import axis_label
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from glmpdp.engines.base import Mean
 from glmpdp.errors import GlmpdpError, warn
 from glmpdp.explainer import Explainer
 from glmpdp.models.links import POSITIVE, UNIT
-from glmpdp.statistics.scales import base_label
+from glmpdp.statistics.scales import base_label, standard_errors
 from glmpdp.text import listing
 
 
@@ -47,7 +47,7 @@ def _unbounded(explainer: Explainer, mean: Mean, scale: str) -> Array:
     if glm is None or mean.gradient is None or link.onto not in (POSITIVE, UNIT):
         return np.zeros(len(mean.value), bool)
     with np.errstate(all="ignore"):
-        error = np.sqrt(np.einsum("gp,gp->g", mean.gradient @ glm.covariance, mean.gradient))
+        error = standard_errors(mean.gradient, np.asarray(glm.covariance))
         if scale != "link":
             error = error / link.slope(link.forward(mean.value), mean.value)
     return error > 100

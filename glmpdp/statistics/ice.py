@@ -9,7 +9,7 @@ import pandas as pd
 from glmpdp.binding.explain import bound
 from glmpdp.data.bins import grouped
 from glmpdp.data.book import Book
-from glmpdp.data.column import Column
+from glmpdp.data.column import Column, locate
 from glmpdp.data.distribution import Distribution
 from glmpdp.data.grid import Grid
 from glmpdp.data.rows import Array, sample
@@ -18,7 +18,8 @@ from glmpdp.errors import GlmpdpError, did_you_mean, require_count
 from glmpdp.explainer import Explainer
 from glmpdp.results import Deferred, Result
 from glmpdp.statistics import scales
-from glmpdp.statistics.partial import Partial, make_axes, partials
+from glmpdp.statistics.curve import Partial
+from glmpdp.statistics.partial import make_axes, partials
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +52,11 @@ class Ice(Result):
         return f"ICE curves of {self.partial.features[0]}: {self.axis}"
 
     def _shown(self) -> pd.DataFrame:
+        return self.percentiles
+
+    @property
+    def percentiles(self) -> pd.DataFrame:
+        """The PDP beside the 5th, 50th and 95th percentiles of the curves."""
         shown = self.table[["estimate"]]
         spread = np.quantile(
             self.curves.to_numpy()[:: len(self.curves) // 10_000 + 1], [0.05, 0.5, 0.95], axis=0
@@ -129,7 +135,7 @@ def ice(
     if center or scale == "relativity":
         point = scales.base_point(explainer, name, axes[name], base)
         base = point.tolist()[0]
-        found = axes[name].astype(object).get_indexer(point.astype(object))[0]
+        found = locate(point, axes[name])[0]
         pinned = Grid.over({name: point})
         at_base = curves[:, [found]] if found >= 0 else engine.curves(pinned, computed, chosen)
         with np.errstate(all="ignore"):

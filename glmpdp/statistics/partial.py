@@ -1,8 +1,7 @@
 """Partial dependence: the weighted mean of the records' ICE curves (Friedman 2001)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,121 +9,20 @@ import pandas as pd
 from glmpdp.binding.explain import bound
 from glmpdp.data import density
 from glmpdp.data.bins import grouped
+from glmpdp.data.column import locate
 from glmpdp.data.distribution import Distribution, heaviest
 from glmpdp.data.grid import MAX_POINTS, Grid, require_cells
 from glmpdp.data.rows import ALL, Array, Rows
 from glmpdp.engines.base import Mean
 from glmpdp.errors import GlmpdpError, did_you_mean, require_count, require_level
 from glmpdp.explainer import Explainer
-from glmpdp.results import Deferred, Result
+from glmpdp.results import Deferred
 from glmpdp.statistics import scales
+from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.gaps import warn_of_gaps
-from glmpdp.text import labels, listing, percent
 from glmpdp.thresholds import DEFAULT, Thresholds
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 MAX_GROUPS = 1000
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Partial(Result):
-    """Partial dependence on one or two features. See `partial`."""
-
-    features: tuple[str, ...]
-    by: str | None
-    scale: str
-    base: Any
-    level: float
-    levelled: tuple[bool, ...]  # for each level of the index, whether its values have no range
-    limits: Thresholds
-    _support: Deferred[pd.DataFrame]
-    _ends: Deferred[pd.DataFrame]
-    _histograms: Deferred[list[density.Histogram | None]]
-
-    @property
-    def support(self) -> pd.DataFrame:
-        """The share of weight whose combination with each grid value does not occur."""
-        return self._support()
-
-    @property
-    def ends(self) -> pd.DataFrame:
-        """How much data lies behind each end of the first feature's range."""
-        return self._ends()
-
-    @property
-    def axis(self) -> str:
-        base = "" if self.base is None else scales.base_label(self.features, self.base)
-        return scales.axis_label(self.context, self.scale, base)
-
-    @property
-    def title(self) -> str:
-        by = "" if self.by is None else f", by {self.by}"
-        return f"Partial dependence on {listing(self.features)}{by}: {self.axis}"
-
-    @property
-    def notes(self) -> list[str]:
-        table, support = self.table, self.support
-        notes = []
-        if table["thin"].any():
-            notes.append(
-                f"Little data at {table['thin'].sum()} of {len(table)} points: see `thin`."
-            )
-        far = support[support["unsupported"] >= self.limits.extrapolation]
-        if len(far):
-            notes.append(
-                f"At {len(far)} of {len(table)} points, up to {percent(far['unsupported'].max())} "
-                f"of the weight has a combination with {listing(far['partner'].unique())} that "
-                "does not occur: see `.support`."
-            )
-        return notes
-
-    def backdrop(self, along: int = 0) -> density.Backdrop:
-        """What a plot along one level of the index shows besides its curves."""
-        far = self.support["unsupported"] >= self.limits.extrapolation
-        return density.Backdrop(
-            name=str(self.table.index.names[along]),
-            points=self._axes()[along],
-            levelled=self.levelled[along],
-            shares=self._cells(self.table["share"], along).sum(axis=1),
-            thin=self._cells(self.table["thin"], along).min(axis=1),
-            extrapolated=self._cells(far, along).min(axis=1),
-            histogram=self._histograms()[along] if along < len(self.features) else None,
-            weight_name=self.context.weight_name,
-        )
-
-    def _axes(self) -> list[pd.Index]:
-        index = self.table.index
-        return [index.get_level_values(k).unique() for k in range(index.nlevels)]
-
-    def _cells(self, column: pd.Series, along: int) -> Array:
-        cells = column.to_numpy().reshape(len(self._axes()[0]), -1)
-        return cells.T if along else cells
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The curve and its band over the weight behind it; for two features, lines or a map."""
-        from glmpdp.plots.curves import curves
-        from glmpdp.plots.surfaces import heat_map
-
-        table, axes = self.table, self._axes()
-        one = 1.0 if self.scale == "relativity" else None
-        if len(axes) == 1:
-            return curves({"PDP": table}, self.backdrop(), self.axis, ax, self.level, one)
-        few = [k for k in (1, 0) if len(axes[k]) <= 8 and (k or self.by is None)]
-        if not few:
-            values, empty = self._cells(table["estimate"], 0), self._cells(table["share"], 0) == 0
-            return heat_map(values, empty, axes, self.levelled, self.axis, ax)
-        across = min(few, key=lambda k: (not self.levelled[k], len(axes[k])))
-        along, far = 1 - across, self.support["unsupported"] >= self.limits.extrapolation
-        rows = self._cells(pd.Series(range(len(table))), along).T
-        tables = {label: table.iloc[at] for label, at in zip(labels(axes[across]), rows)}
-        weak = {
-            label: (table["thin"].to_numpy()[at], far.to_numpy()[at])
-            for label, at in zip(tables, rows)
-        }
-        title = str(axes[across].name)
-        return curves(tables, self.backdrop(along), self.axis, ax, self.level, one, weak, title)
 
 
 def partial(
@@ -257,12 +155,12 @@ def _density(
 
 def _base(explainer: Explainer, axes: dict[str, pd.Index], share: Array, base: Any) -> Any:
     """The base value; for a pair, a tuple."""
-    heavy = _index(list(axes.values()))[heaviest(share)]
+    heavy = _index(list(axes.values()))[[heaviest(share)]].tolist()[0]
     if len(axes) == 1:
-        point = scales.base_point(explainer, *next(iter(axes.items())), base)
+        name, points = next(iter(axes.items()))
         return (
-            point if base is not None else next(iter(axes.values()))[[heaviest(share)]]
-        ).tolist()[0]
+            heavy if base is None else scales.base_point(explainer, name, points, base).tolist()[0]
+        )
     if base is None or isinstance(base, Mapping):
         base = tuple((base or {}).get(name, value) for name, value in zip(axes, heavy))
     if not isinstance(base, tuple | list) or len(base) != 2:
@@ -276,7 +174,7 @@ def _at_base(
     explainer: Explainer, axes: dict[str, pd.Index], mean: Mean, base: Any, rows: Rows = ALL
 ) -> Mean:
     point = {n: explainer.points(n, [v]) for n, v in zip(axes, base if len(axes) > 1 else [base])}
-    found = [axes[n].astype(object).get_indexer(point[n].astype(object))[0] for n in axes]
+    found = [locate(point[n], axes[n])[0] for n in axes]
     if min(found) >= 0:
         return scales.at(mean, int(np.ravel_multi_index(found, [len(a) for a in axes.values()])))
     return explainer.evaluator.means([Grid.over(point)], "response", rows, gradient=True)[0]

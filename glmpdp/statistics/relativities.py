@@ -11,8 +11,9 @@ from glmpdp.binding.explain import bound
 from glmpdp.errors import GlmpdpError
 from glmpdp.explainer import Explainer
 from glmpdp.results import Result
+from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.effects import stacked
-from glmpdp.statistics.partial import Partial, make_axes, partials
+from glmpdp.statistics.partial import make_axes, partials
 from glmpdp.statistics.scales import base_label
 from glmpdp.text import labels, listing
 

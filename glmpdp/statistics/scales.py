@@ -67,8 +67,7 @@ def bands(explainer: Explainer, mean: Mean, scale: str, level: float) -> dict[st
     if glm is None or glm.covariance is None or mean.gradient is None:
         nothing = np.full(len(value), np.nan)
         return {"estimate": value, "std_error": nothing, "lower": nothing, "upper": nothing}
-    variance = np.einsum("gp,gp->g", mean.gradient @ glm.covariance, mean.gradient)
-    error = np.where(np.isnan(value), np.nan, np.sqrt(variance.clip(0)))
+    error = np.where(np.isnan(value), np.nan, standard_errors(mean.gradient, glm.covariance))
     reach, link = critical(level, glm.df) * error, _band_link(explainer, scale)
     with np.errstate(all="ignore"):
         centre = link.forward(value)
@@ -78,6 +77,10 @@ def bands(explainer: Explainer, mean: Mean, scale: str, level: float) -> dict[st
         np.where(np.isfinite(centre), e, value + s * reach) for e, s in zip(ends, (-1, 1))
     )
     return {"estimate": value, "std_error": error, "lower": lower, "upper": upper}
+
+
+def standard_errors(gradient: Array, covariance: Array) -> Array:
+    return np.sqrt(np.einsum("gp,gp->g", gradient @ covariance, gradient).clip(0))
 
 
 def critical(level: float, df: float = np.inf) -> float:

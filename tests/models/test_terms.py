@@ -145,13 +145,23 @@ def test_formulaic_equals_its_own_predict(book, engine):
         gp.explain(fit, book.replace({"zone": {"town": "Town"}}))
 
 
-def test_a_rank_deficient_design_has_the_curves_of_a_full_one(book):
-    deficient = poisson("nclaims ~ bs(age, df=4) + sex:age", book)
-    full = poisson("nclaims ~ bs(age, df=4) + I(age * (sex == 'male'))", book)
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC0", "cluster"])
+@pytest.mark.parametrize("family", [sm.families.Poisson(), sm.families.Tweedie(var_power=1.5)])
+def test_a_rank_deficient_design_has_the_curves_of_a_full_one(book, cov_type, family):
+    options = (
+        {"groups": book.policy // 7, "use_correction": False} if cov_type == "cluster" else None
+    )
+    fits = [
+        smf.glm(
+            f"nclaims ~ bs(age, df=4) + {term}",
+            book,
+            family=family,
+            freq_weights=1 + book.policy % 2,
+        ).fit(cov_type=cov_type, cov_kwds=options, tol=1e-12)
+        for term in ("sex:age", "I(age * (sex == 'male'))")
+    ]
     for name in ("age", "sex"):
-        assert_allclose(
-            *(gp.partial(fit, name).table.iloc[:, :4] for fit in (deficient, full)), rtol=1e-6
-        )
+        assert_allclose(*(gp.partial(fit, name).table.iloc[:, :4] for fit in fits), rtol=1e-6)
 
 
 @pytest.mark.parametrize("base", ["rural", "urban"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from glmpdp.data.column import locate
 from glmpdp.data.rows import Array
 
 Encoder = Callable[[pd.Index], Array]  # a column's values as the numbers that the trees compare
@@ -51,7 +52,7 @@ def as_float32(values: pd.Index) -> Array:
 
 def by_position(levels: pd.Index) -> Encoder:
     def encoder(values: pd.Index) -> Array:
-        codes = levels.astype(object).get_indexer(values.astype(object))
+        codes = locate(values, levels)
         return np.where(codes < 0, np.nan, codes)
 
     return encoder
