@@ -33,7 +33,7 @@ def _of_singular(fit: Any, kind: str) -> Array | None:
     from statsmodels.stats import sandwich_covariance as sandwich
 
     model, params, cov_type = fit.model, np.asarray(fit.params), _type(fit)
-    groups = getattr(fit, "cov_kwds", {}).get("groups")
+    groups: Any = getattr(fit, "cov_kwds", {}).get("groups")
     known = cov_type in ("nonrobust", "hc0", "hc1", "hc2", "hc3") or np.ndim(groups) == 1
     if kind in ("GEE", "GLMGam") or not known or model.endog is None:
         warn(
