@@ -106,6 +106,18 @@ class Explainer:
         values.flags.writeable = False
         return values
 
+    @cached_property
+    def precision(self) -> float:
+        """The relative rounding error of the model's own predictions."""
+        ensemble, some = self.model.ensemble, self.fitted[:1000]
+        if self.model.parts and self.model.glm is None:
+            return 4e-6  # either side may compute in float32
+        if self.engine == "trees" and ensemble is not None:
+            return max(ensemble.tolerance / 5, 1e-9)
+        with np.errstate(over="ignore"):
+            is_single = self.model.glm is None and (some == some.astype(np.float32)).all()
+        return 4e-6 if is_single else 1e-9
+
     def predict(self) -> pd.Series:
         """One prediction per record, in `unit`."""
         return pd.Series(self.fitted.copy(), self.records.book.index, name=self.unit)

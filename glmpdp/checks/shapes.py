@@ -93,14 +93,7 @@ def _fitted_effect(explainer: Explainer, grid: Grid, rows: Array) -> Array:
 def _classify(
     explainer: Explainer, curves: Array, fitted: Array | None, wanted: str | None
 ) -> Observed:
-    link, ensemble = explainer.evaluator.link, explainer.model.ensemble
-    single = (
-        np.array_equal(curves, curves.astype(np.float32), equal_nan=True)
-        and explainer.model.glm is None
-    )
-    precision = (
-        1e-9 if not single else 3e-6 if ensemble is None else max(ensemble.tolerance / 5, 1e-9)
-    )
+    link, precision = explainer.evaluator.link, explainer.precision
     if fitted is not None:
         fitted = np.broadcast_to(fitted, curves.shape)
         known = np.isfinite(fitted.sum(axis=0))

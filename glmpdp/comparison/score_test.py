@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -119,15 +120,18 @@ class Scorer:
             if gain @ gain < 10 * deviance / max(self.fit.df, 1):
                 break
 
-    def _supported(self, candidate: Candidate, information: Array) -> Array:
+    def _supported(
+        self, candidate: Candidate, information: Array, known: dict[Any, Array]
+    ) -> Array:
         """The columns whose level, or pair of levels, has enough expected claims."""
-        codes, sizes = np.zeros(len(information), np.intp), []
-        for part in reversed(candidate.parts):
-            sizes.append(1 if part.coding is None else part.width)
-            if part.coding is not None:
-                codes = codes * part.width + np.asarray(self.design.values(part.factor).index)
-        enough = np.bincount(codes, information, np.prod(sizes)).reshape(sizes) >= LEAST_CLAIMS
-        return np.broadcast_to(enough, [part.width for part in reversed(candidate.parts)]).ravel()
+        parts = candidate.parts[::-1]
+        coded = tuple(part for part in parts if part.coding is not None)
+        sizes = [part.width if part in coded else 1 for part in parts]
+        if coded not in known:
+            levels = [np.asarray(self.design.values(part.factor).index) for part in coded]
+            cells = np.ravel_multi_index(levels, [part.width for part in coded])
+            known[coded] = np.bincount(cells, information, np.prod(sizes)) >= LEAST_CLAIMS
+        return np.broadcast_to(known[coded].reshape(sizes), [part.width for part in parts]).ravel()
 
     def _dispersion(self, residual: Array) -> float:
         """Estimated even for a Poisson fit, or overdispersion would pass for missing terms."""
@@ -159,12 +163,13 @@ class Scorer:
         inverse, dispersion = whitener(own[:-1, :-1]), self._dispersion(residual)
         explained = crossed[:, :-1] @ inverse
         scores = crossed[:, -1] - explained @ (inverse.T @ own[:-1, -1])
-        found = []
+        information, found = root**2 / dispersion, []
+        supported: dict[Any, Array] = {}
         for candidate, at, square in zip(candidates, columns, squares):
             size = np.sqrt(np.diag(square))
             kept = size > 0
             if any(part.coding is not None for part in candidate.parts) and self._counts:
-                kept &= self._supported(candidate, root**2 / dispersion)
+                kept &= self._supported(candidate, information, supported)
             left = (square - explained[at] @ explained[at].T)[kept][:, kept]
             values, vectors = np.linalg.eigh(left / np.outer(size[kept], size[kept]))
             new = values > 1e-9

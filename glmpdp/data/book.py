@@ -113,21 +113,18 @@ class Book:
 
     def matching(self, values: Array) -> list[str]:
         """The numeric columns that equal `values`."""
-        some = spaced(len(self), 16)
-        head = self.frame.take(some if self.rows is None else self.rows[some])
-        return [
-            name
-            for (name, series), repeated in zip(head.items(), head.columns.duplicated(keep=False))
-            if series.dtype.kind in "iufb"
-            and not repeated
-            and _same(series, values[some])
-            and _same(self.series(name), values)
-        ]
+        some, frame = spaced(len(self), 16), self.frame
+        rows = some if self.rows is None else self.rows[some]
+        single = ~frame.columns.duplicated(keep=False)
+        names = frame.columns[single & np.array([dtype.kind in "iufb" for dtype in frame.dtypes])]
+        head = frame.take(rows)[names].to_numpy(dtype=float, na_value=np.nan)
+        likely = names[_same(head, values[some, None])]
+        return [name for name in likely if _same(floats(self.series(name)), values)]
 
 
-def _same(series: pd.Series, values: Array) -> bool:
+def _same(found: Array, wanted: Array) -> Any:
     # Loose enough for the logarithm of a float32 column.
-    return bool((np.abs(floats(series) - values) <= 2e-6 * np.abs(values)).all())
+    return (np.abs(found - wanted) <= 2e-6 * np.abs(wanted)).all(axis=0)
 
 
 def floats(series: pd.Series, role: str = "The value") -> Array:

@@ -60,9 +60,13 @@ def _windows(
     stop = np.clip(start + width, None, high)
     stop[numbers == high] = high
     start = np.minimum(start, high - width)
-    share = spread.between(spread.weight, start, stop) / spread.total
+    share = spread.between(spread.running_weight, start, stop) / spread.total
     first, third = spread.numbers[spread.quantiles(np.array([0.25, 0.75]))]
-    middle = spread.between(spread.weight, first, third) / spread.total / max(third - first, width)
+    middle = (
+        spread.between(spread.running_weight, first, third)
+        / spread.total
+        / max(third - first, width)
+    )
     density = share / width / middle
     thin = (density < limits.thin_density) & (share < limits.thin_share)
     return start, stop, share, density, thin
@@ -83,7 +87,7 @@ def ends(spread: Distribution, points: pd.Index, limits: Thresholds) -> pd.DataF
         low, high, share, density, thin = _windows(
             spread, np.array([numbers.min(), numbers.max()]), limits
         )
-        records = spread.between(spread.count, low, high)
+        records = spread.between(spread.running_count, low, high)
         start, stop = spread.column.at(low), spread.column.at(high)
     columns = [start, stop, records.astype(int), share, density, thin]
     return pd.DataFrame(dict(zip(END_COLUMNS, columns)), index=["low", "high"])

@@ -24,6 +24,15 @@ class Distribution:
         return np.bincount(self.column.codes, minlength=len(self.column.values))
 
     @cached_property
+    def running_weight(self) -> Array:
+        """The weight before each value, and after the last."""
+        return np.concatenate([[0], np.cumsum(self.weight)])
+
+    @cached_property
+    def running_count(self) -> Array:
+        return np.concatenate([[0], np.cumsum(self.count)])
+
+    @cached_property
     def total(self) -> float:
         return float(self.weight.sum())
 
@@ -40,7 +49,9 @@ class Distribution:
     @cached_property
     def cumulative(self) -> Array:
         """The share of weight up to and including each present value."""
-        running = np.cumsum(self.weight[self.present])
+        running = (
+            self.running_weight[1:][self.present] - self.running_weight[self.present[:1]].sum()
+        )
         # Rounded so that the order in which records were summed cannot move a quantile.
         return (running / running[-1]).round(11) if len(running) else running
 
@@ -99,9 +110,8 @@ class Distribution:
     def shares(self, points: pd.Index) -> Array:
         return self.gathered(self.weight, points) / self.total
 
-    def between(self, amounts: Array, start: Array, stop: Array) -> Array:
-        """Amounts per value, summed over closed intervals."""
-        running = np.concatenate([[0], np.cumsum(amounts)])
+    def between(self, running: Array, start: Array, stop: Array) -> Array:
+        """The weight or the count within closed intervals, from its running total."""
         numbers = self.column.numbers
         return (
             running[np.searchsorted(numbers, stop, side="right")]

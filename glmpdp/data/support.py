@@ -133,7 +133,7 @@ class Support:
         start = _codes_at(column, points)
         if column.categorical:
             return start.clip(0), start + 1
-        numbers, running = column.numbers, np.concatenate([[0], np.cumsum(spread.count)])
+        numbers = column.numbers
         missing = np.asarray(points.isna())
         centre = np.where(missing, 0.0, as_numbers(points))
         if not len(spread.present):
@@ -142,10 +142,7 @@ class Support:
         reach = np.abs(centre - spread.numbers[0]) + np.abs(centre - spread.numbers[-1])
         for _ in range(50):
             radius = (short + reach) / 2
-            held = (
-                running[np.searchsorted(numbers, centre + radius, side="right")]
-                - running[np.searchsorted(numbers, centre - radius)]
-            )
+            held = spread.between(spread.running_count, centre - radius, centre + radius)
             wide = held >= self.window
             short, reach = np.where(wide, short, radius), np.where(wide, radius, reach)
         low = np.searchsorted(numbers, centre - reach)

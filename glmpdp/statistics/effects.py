@@ -82,11 +82,7 @@ def stacked(
         names=names,
         verify_integrity=False,
     )
-    columns = next(iter(tables.values())).columns
-    return pd.DataFrame(
-        {name: np.concatenate([t[name].to_numpy() for t in tables.values()]) for name in columns},
-        index,
-    )
+    return pd.concat(tables.values(), ignore_index=True).set_axis(index)
 
 
 def gather(found: Sequence[Partial]) -> Effects:

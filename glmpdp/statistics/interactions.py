@@ -139,8 +139,7 @@ def _statistics(
         centred[names] = values - weights @ values
         size = max(size, np.abs(values[np.isfinite(values)]).max(initial=0))
     # What is left of an exact zero by rounding, which is coarse where the model uses float32.
-    fitted = explainer.fitted
-    single = explainer.engine == "batched" and (fitted == fitted.astype(np.float32)).all()
+    single = explainer.engine == "batched" and explainer.precision > 1e-9
     noise = (size * (1e-7 if single else 1e-13)) ** 2
     found = []
     for a, b in pairs:

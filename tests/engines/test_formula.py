@@ -115,6 +115,16 @@ def test_a_factor_with_many_levels():
         )
 
 
+def test_a_large_book_shares_the_fits_own_spline_basis():
+    data = random_book(1, 500_001)[["a", "b", "y"]]
+    fit = smf.ols("y ~ bs(a, df=3) * b", data).fit()
+    explainer = gp.explain(fit)
+    tables = [values.table for values in explainer.evaluator.design.known.values()]
+    assert any(np.shares_memory(table, fit.model.exog) for table in tables)
+    found = gp.partial(explainer, "b", grid=[1.5]).table.estimate
+    assert_allclose(found, loop(fit.predict, data, "b", [1.5]), rtol=1e-9)
+
+
 def test_bands_cover_the_truth():
     random = np.random.default_rng(0)
     data = random_book(0, 500)

@@ -41,8 +41,12 @@ class Design:
         return np.ones((1, length(rows, self.size))) if product is None else product
 
     def matrix(self, rows: Rows, terms: Iterable[Term] | None = None) -> Array:
-        blocks = [self.block(term.parts, rows) for term in (self.terms if terms is None else terms)]
-        return np.concatenate(blocks) if blocks else np.empty((0, length(rows, self.size)))
+        terms = list(self.terms if terms is None else terms)
+        matrix, start = np.empty((sum(term.width for term in terms), length(rows, self.size))), 0
+        for term in terms:
+            matrix[start : start + term.width] = self.block(term.parts, rows)
+            start += term.width
+        return matrix
 
     def linear(self, params: Array, rows: Rows = ALL, terms: Iterable[Term] | None = None) -> Array:
         """The terms' part of the linear predictor."""
