@@ -204,8 +204,7 @@ def warn_of_dependence(explainer: Explainer) -> None:
     if found:
         more = f" (and {len(found) - 5} more)" if len(found) > 5 else ""
         warn(
-            f"{'; '.join(found[:5])}{more}. A curve that moves one alone prices "
-            "records that cannot "
-            "exist. Write the transformation in the formula, or state it with derived=, as in "
-            'explain(model, derived={"age2": "age**2"}).'
+            f"{'; '.join(found[:5])}{more}. A curve that moves one alone prices records that "
+            "cannot exist. Write the transformation in the formula, or state it with derived=, "
+            'as in explain(model, derived={"age2": "age**2"}).'
         )

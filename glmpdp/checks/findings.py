@@ -104,8 +104,7 @@ class Evidence:
                 departure,
                 f"{source} the curves of {name} {WORDS[expected]}, but the model's own predict "
                 f"gives {WORDS[observed.shape]} ones: {percent(departure)} of "
-                "their movement departs "
-                "from that shape. Show the ICE curves.",
+                "their movement departs from that shape. Show the ICE curves.",
                 self.partner if observed.shape == "interacting" else None,
             )
         if observed.misfit > 0:
@@ -127,8 +126,10 @@ class Evidence:
     def interaction(self) -> Finding:
         name, spread, shape = self.name, self.spread, self.observed.shape
         explainer, link = self.explainer, self.explainer.evaluator.link
-        unstated = explainer.model.link is None and shape == "proportional"
-        if shape == "flat" or unstated or self._has_no_partners:
+        if explainer.model.link is None and shape == "proportional":
+            advice = 'If the model is meant to be additive, pass link="identity".'
+            return Finding("pass", 0.0, f"A log link would explain the curves of {name}. {advice}")
+        if shape == "flat" or self._has_no_partners:
             return Finding("pass", 0.0, f"The curves of {name} are {WORDS[shape]}: no interaction.")
         if not np.isfinite(spread.unshared):
             return skipped(f"Some curves of {name} have no value on the {link.name} scale.")
@@ -229,8 +230,7 @@ class Evidence:
             share,
             f"The curve of {self.name} rests on combinations that do not occur {self._where(far)}. "
             f"At {show(support.index[worst])}, {percent(share)} of the weight has "
-            f"values of {partner} "
-            f"that hardly occur with that {self.name}. Show the ALE plot.",
+            f"values of {partner} that hardly occur with that {self.name}. Show the ALE plot.",
             partner,
         )
 
@@ -266,8 +266,7 @@ class Evidence:
             least = ends["relative_density"].min()
             parts = [
                 f"its {end} end ({show(row.start)} to {show(row.stop)}) has "
-                f"{counted(row.records)}, "
-                f"at {percent(row.relative_density)} of the middle's density"
+                f"{counted(row.records)}, at {percent(row.relative_density)} of the middle's density"
                 for end, row in zip(ends.index, ends.itertuples())
                 if row.thin
             ]

@@ -35,8 +35,12 @@ def thin_points(
         # where that would hold several distinct values and enough records to tell.
         narrow = END / 4 * np.ptp(real)
         can_tell = len(spread.column) >= 2000 and narrow > 2 * spread.step
-        for part in (END, END / 4) if can_tell else (END,):
-            thin[~missing] |= _windows(spread, real, limits, part)[-1] | outside
+        thin[~missing] = outside
+        if len(spread.column) >= limits.level_records:
+            for part in (END, END / 4) if can_tell else (END,):
+                thin[~missing] |= _windows(spread, real, limits, part)[-1]
+        elif whole is not None and len(spread.column) < len(whole.column) / 10:
+            thin[:] = True  # the group itself is a thin level
     return thin
 
 

@@ -169,13 +169,10 @@ def read_function(function: Any, request: Request, model: Any = None) -> Model:
             f"The model fails on the data ({type(error).__name__}: {error}). It must take a "
             "DataFrame with these columns and return one number a row."
         ) from error
-    names = match_columns(request.candidates, len(request.candidates), request)
+    listed = match_columns(request.candidates, len(request.candidates), request)
     if request.features is None:
-        names = [
-            name
-            for name in frame.columns
-            if name in used or (name in names and not _is_label(frame[name]))
-        ]
+        listed = [name for name in listed if not _is_label(frame[name])]
+    names = [name for name in frame.columns if name in used or name in listed]
     return Model(
         kind="function" if model is None else type(model).__name__,
         inputs={name: Input(used=True if name in used else None) for name in names},

@@ -56,7 +56,9 @@ def ice_curves(
         order = np.arange(len(frame.x)) if backdrop.levelled else frame.order
         colours = [PALETTE[k % len(PALETTE)] for k in groups]
         paths = [np.column_stack([frame.x[order], line[order]]) for line in lines]
-        ax.add_collection(LineCollection(paths, colors=colours, alpha=alpha, linewidths=0.7))
+        ax.add_collection(
+            LineCollection(paths, colors=colours, alpha=alpha, linewidths=0.5 + alpha)
+        )
         for k in np.unique(groups):
             frame.entries[names[k]] = Line2D([], [], color=PALETTE[k % len(PALETTE)], linewidth=1.2)
         frame.curve(table[["estimate"]], INK, "PDP", width=2.6)

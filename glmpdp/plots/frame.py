@@ -178,9 +178,8 @@ class Frame:
             twin.bar(self.x, shares, width=0.7 if len(shares) > 4 else 0.5, color=BARS, linewidth=0)
         else:
             edges, shares = histogram.edges, histogram.shares
-            twin.bar(
-                edges[:-1], shares, np.diff(edges) * 0.92, align="edge", color=BARS, linewidth=0
-            )
+            width = min(0.92 * (edges[1] - edges[0]), (edges[-1] - edges[0]) / 20)
+            twin.bar((edges[:-1] + edges[1:]) / 2, shares, width, color=BARS, linewidth=0)
             sns.rugplot(
                 x=histogram.rug,
                 ax=ax,

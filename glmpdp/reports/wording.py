@@ -119,8 +119,8 @@ def _dependent(flags: pd.DataFrame) -> list[str]:
     if pairs:
         said.append(
             "The model's response to a feature changes with another feature: "
-            f"{listing(pairs.values())}. "
-            "One average curve does not describe every policy there; read them together."
+            f"{listing(pairs.values())}. One average curve does not describe every policy "
+            "there; read them together."
         )
     return said
 

@@ -123,6 +123,12 @@ def test_a_rare_or_slight_interaction_is_observed_but_not_material(book):
         gp.check(explainer, thresholds={"interactions": 0.1})
 
 
+def test_a_partner_need_not_be_among_the_features_asked_for(book):
+    model = gp.explain(lambda d: d.age * (d.power - 75), book, features=["age"])
+    assert model.features == ["age"]
+    assert verdict(gp.check(model), "age", "interaction").partner == "power"
+
+
 def test_the_average_record(d):
     model = gp.explain(poisson("n ~ age + zone", d, exposure=d.expo), weights=None)
     found = verdict(gp.check(model), "age", "average_record")
