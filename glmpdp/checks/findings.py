@@ -266,7 +266,8 @@ class Evidence:
             least = ends["relative_density"].min()
             parts = [
                 f"its {end} end ({show(row.start)} to {show(row.stop)}) has "
-                f"{counted(row.records)}, at {percent(row.relative_density)} of the middle's density"
+                f"{counted(row.records)}, "
+                f"at {percent(row.relative_density)} of the middle's density"
                 for end, row in zip(ends.index, ends.itertuples())
                 if row.thin
             ]
