@@ -137,8 +137,8 @@ def floats(series: pd.Series, role: str = "The value") -> Array:
 
 
 def require_numbers(column: Column, name: Any, role: str) -> None:
-    words = [value for value in column.values[:1000] if isinstance(value, str)]
-    if column.is_text and not column.missing.all() and (words or not _has_numbers(column)):
+    if column.is_text and not column.missing.all() and not _has_numbers(column):
+        words = [value for value in column.values[:1000] if isinstance(value, str)]
         awkward = pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").isna()
         example = words[int(awkward.argmax())] if words else column.values[0]
         raise GlmpdpError(

@@ -86,26 +86,33 @@ class Distribution:
         """Positions in `present` of the weighted quantiles."""
         return np.searchsorted(self.cumulative, np.round(shares, 11)).clip(0, len(self.present) - 1)
 
-    def nearest(self, points: pd.Index) -> Array:
-        """For each value, the position of its nearest point; len(points) where it has none."""
-        values, nowhere = self.column.values, len(points)
+    def _runs(self, points: pd.Index) -> tuple[Array, Array]:
+        """Runs of values with one nearest point: where each starts, and that point's position."""
+        size, nowhere = len(self.column.values), len(points)
         missing = np.asarray(points.isna())
-        found = np.full(len(values), nowhere)
+        starts, found = np.array([0]), np.array([nowhere])
         if self.column.categorical:
-            found = locate(values, points) % (nowhere + 1)
+            starts, found = np.arange(size), locate(self.column.values, points) % (nowhere + 1)
         elif not missing.all():
             numbers = as_numbers(points)
-            order = np.argsort(numbers)[: (~missing).sum()]
-            middles = (numbers[order[1:]] + numbers[order[:-1]]) / 2
-            starts = np.searchsorted(self.column.numbers, middles, side="right")
-            found = np.repeat(order, np.diff(starts, prepend=0, append=len(values)))
+            found = np.argsort(numbers)[: (~missing).sum()]
+            middles = (numbers[found[1:]] + numbers[found[:-1]]) / 2
+            starts = np.append(0, np.searchsorted(self.column.numbers, middles, side="right"))
         if self.column.missing[-1]:
-            found[-1] = missing.argmax() if missing.any() else nowhere
-        return found
+            starts = np.append(starts, size - 1)
+            found = np.append(found, missing.argmax() if missing.any() else nowhere)
+        filled = np.diff(starts, append=size) > 0
+        return starts[filled], found[filled]
+
+    def nearest(self, points: pd.Index) -> Array:
+        """For each value, the position of its nearest point; len(points) where it has none."""
+        starts, found = self._runs(points)
+        return np.repeat(found, np.diff(starts, append=len(self.column.values)))
 
     def gathered(self, amounts: Array, points: pd.Index) -> Array:
         """Amounts per value, summed at the nearest point."""
-        return np.bincount(self.nearest(points), amounts, len(points) + 1)[:-1]
+        starts, found = self._runs(points)
+        return np.bincount(found, np.add.reduceat(amounts, starts), len(points) + 1)[:-1]
 
     def shares(self, points: pd.Index) -> Array:
         return self.gathered(self.weight, points) / self.total

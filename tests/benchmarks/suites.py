@@ -16,7 +16,7 @@ import statsmodels.formula.api as smf
 import glmpdp as gp
 from tests.benchmarks import jobs
 from tests.benchmarks.measure import heading, require_agreement, row, seconds
-from tests.helpers import FREQUENCY, links, loop
+from tests.helpers import FREQUENCY, as_categories, links, loop
 
 
 def drawn(result):
@@ -250,6 +250,7 @@ def shapes():
         "I(a/b)": (f"{FREQUENCY} + I(power / value)", poisson, 0.5),
         "500-level factor": (f"{FREQUENCY} + district", poisson, 0.5),
         "50 features": (" + ".join([FREQUENCY, *(f"x{k}" for k in range(43))]), poisson, 0.5),
+        "3 splines, no text": ("nclaims ~ bs(x0, 5) + bs(x3, 5) + bs(x6, 5)", poisson, 0.5),
         "15 continuous features, no text": (f"nclaims ~ {continuous}", poisson, 0.5),
     }
     heading("effects on other GLMs, 160,000 simulated rows, binding included")
@@ -270,6 +271,9 @@ def shapes():
                 0.5,
             )
             row("two-way", partial(gp.partial, fit, "age:odometer"), "fit.predict", unit, 0.5)
+            coded = smf.glm(formula, as_categories(data), **options).fit()
+            unit = seconds(partial(coded.predict, coded.model.data.frame))
+            row("category dtypes, no text", partial(gp.effects, coded), "fit.predict", unit, 0.5)
 
 
 def sizes():

@@ -6,6 +6,8 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula
 import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import glmpdp as gp
@@ -219,3 +221,13 @@ def test_a_negative_mean_is_warned_of(d):
     fit = smf.glm("rate ~ age", d, family=sm.families.Gamma()).fit()
     with pytest.warns(gp.GlmpdpWarning, match="negative.*age = 70"):
         gp.partial(fit, "age", grid=[30, 70])
+
+
+@given(st.integers(0, 10_000), st.integers(0, 3), st.integers(1, 6), st.booleans())
+def test_a_spline_is_patsys_own_where_ties_make_knots_coincide(seed, degree, knots, intercept):
+    random = np.random.default_rng(seed)
+    tied = random.choice(5, 60, p=random.dirichlet([0.5] * 5))
+    d = pd.DataFrame({"x": np.append(tied, [0, 4]) * 1.0, "y": random.normal(size=62)})
+    term = f"bs(x, df={degree + knots}, degree={degree}, include_intercept={intercept})"
+    fit, grid = smf.ols(f"y ~ {term}", d).fit(), np.unique(d.x)
+    assert_allclose(curve(fit, "x", grid), loop(fit.predict, d, "x", grid), atol=1e-9)

@@ -1,10 +1,14 @@
 """The terms of a patsy design."""
 
 from collections import ChainMap
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from glmpdp.data.book import Book
+from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError
 from glmpdp.models.formula.factors import bounded, make_factor
 from glmpdp.models.formula.terms import Factor, Part, Term
@@ -35,7 +39,7 @@ def _factor(info: Any, book: Book) -> Factor:
     for name, transform in state["transforms"].items():
         if type(transform).__name__ == "BS":
             bounds.append((transform._all_knots.min(), transform._all_knots.max()))
-            transforms[name] = SimpleNamespace(transform=bounded(transform.transform, *bounds[-1]))
+            transforms[name] = SimpleNamespace(transform=bounded(_spline(transform), *bounds[-1]))
     return make_factor(
         label,
         state["eval_code"],
@@ -46,3 +50,17 @@ def _factor(info: Any, book: Book) -> Factor:
         width=info.num_columns or 1,
         bounds=bounds,
     )
+
+
+def _spline(fitted: Any) -> Callable[..., Array]:
+    """patsy's basis in one pass over the values, where patsy makes one for each column."""
+    from scipy.interpolate import BSpline
+
+    knots, degree = fitted._all_knots, fitted._degree
+    spline = BSpline.construct_fast(knots, np.eye(len(knots) - degree - 1), degree)
+
+    def basis(x: Array, *args: Any, **options: Any) -> Array:
+        width = fitted.transform(x[:1], *args, **options).shape[1]  # less any intercept
+        return spline(x)[:, -width:]
+
+    return basis

@@ -42,7 +42,7 @@ class Factor:
         given = [columns[name] for name in self.sources]
         size, distinct = len(given[0]), math.prod(len(column.values) for column in given)
         index: Array | None = None
-        if len(given) == 1 and (distinct <= size / 2 or self.is_column):
+        if len(given) == 1 and distinct <= size / 2:
             index, given = given[0].codes, [given[0].recoded(np.arange(distinct))]
         elif distinct <= 4 * size and max(len(column.values) for column in given) <= size / 2:
             index, count = combine(given, size)
