@@ -107,8 +107,11 @@ def _rebuild(model: Any, book: Book, exog: Array, params: Array) -> tuple[Book, 
 
 
 def _share_stored(design: Design, term: Term, exog: Array) -> None:
-    """Let a basis with a row for each record be the fit's own copy, so as not to hold two."""
-    if len(term.parts) == 1 and len(exog) > 500_000:
+    """Let a basis with a row for each record be the fit's own copy, so as not to hold two.
+
+    Not a raw column: there the fit's copy can be the user's own array, which may yet be edited.
+    """
+    if len(term.parts) == 1 and not term.parts[0].factor.is_column and len(exog) > 500_000:
         factor, stored = term.parts[0].factor, exog[:, term.columns].T
         table, index = design.basis(term.parts[0], slice(None))
         parts = spans(len(exog), 2**16)

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -108,6 +109,13 @@ def test_the_frame_the_model_and_the_random_state_are_unchanged(small):
         before[1:], (fit.model.exog, fit.model.exposure, np.random.get_state()[1:3])
     )
     assert before[0].equals(fit.params)
+
+
+def test_edits_to_a_large_array_after_binding_change_nothing():
+    x = sm.add_constant(np.random.default_rng(0).normal(5, size=600_000))
+    explainer = gp.explain(sm.OLS(1 + 2 * x[:, 1], x).fit())
+    x[:, 1] *= 3
+    assert_allclose(curve(explainer, "x1", [4, 6]), [9, 13])
 
 
 def test_edits_after_binding_change_nothing(d):
