@@ -250,15 +250,17 @@ def shapes():
         "I(a/b)": (f"{FREQUENCY} + I(power / value)", poisson, 0.5),
         "500-level factor": (f"{FREQUENCY} + district", poisson, 0.5),
         "50 features": (" + ".join([FREQUENCY, *(f"x{k}" for k in range(43))]), poisson, 0.5),
+        "category dtypes, no text": (FREQUENCY, {**poisson, "data": as_categories(data)}, 0.5),
         "3 splines, no text": ("nclaims ~ bs(x0, 5) + bs(x3, 5) + bs(x6, 5)", poisson, 0.5),
         "15 continuous features, no text": (f"nclaims ~ {continuous}", poisson, 0.5),
     }
     heading("effects on other GLMs, 160,000 simulated rows, binding included")
     for name, (formula, options, target) in cases.items():
-        fit = smf.glm(formula, data, **options).fit(maxiter=3 if "500" in name else 100)
-        unit, explainer = seconds(partial(fit.predict, data)), gp.explain(fit)
+        model = smf.glm(formula, **{"data": data, **options})
+        fit, frame = model.fit(maxiter=3 if "500" in name else 100), model.data.frame
+        unit, explainer = seconds(partial(fit.predict, frame)), gp.explain(fit)
         require_agreement(
-            explainer, fit.predict, data, explainer.features[-1], options.get("exposure")
+            explainer, fit.predict, frame, explainer.features[-1], options.get("exposure")
         )
         row(name, partial(gp.effects, fit), "fit.predict", unit, target)
         if name == "log link":
@@ -271,9 +273,6 @@ def shapes():
                 0.5,
             )
             row("two-way", partial(gp.partial, fit, "age:odometer"), "fit.predict", unit, 0.5)
-            coded = smf.glm(formula, as_categories(data), **options).fit()
-            unit = seconds(partial(coded.predict, coded.model.data.frame))
-            row("category dtypes, no text", partial(gp.effects, coded), "fit.predict", unit, 0.5)
 
 
 def sizes():
