@@ -5,19 +5,19 @@ from glmpdp.binding.explain import explain
 from glmpdp.binding.product import product
 from glmpdp.checks.diagnosis import Diagnosis, check
 from glmpdp.comparison.compare import Comparison, compare
-from glmpdp.comparison.suggest import Suggestions, suggest
 from glmpdp.errors import GlmpdpError, GlmpdpWarning
 from glmpdp.explainer import Explainer
+from glmpdp.refitting.suggest import Suggestions, suggest
 from glmpdp.reports.report import report
 from glmpdp.statistics.actual import ActualVsExpected, actual_vs_expected
 from glmpdp.statistics.ale import Ale, ale
-from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.effects import Effects, effects
 from glmpdp.statistics.ice import Ice, ice
 from glmpdp.statistics.importance import Importance, importance
 from glmpdp.statistics.interactions import Interactions, interactions
 from glmpdp.statistics.lift import Lift, lift
 from glmpdp.statistics.partial import partial
+from glmpdp.statistics.partial_result import Partial
 from glmpdp.statistics.relativities import Relativities, relativities
 from glmpdp.statistics.residuals import Residuals, residuals
 from glmpdp.thresholds import Thresholds

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.data.derived import Derived
 from glmpdp.data.grid import default_points, given_points, require_points
 from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
 from glmpdp.data.support import Support
+from glmpdp.derivation.derived import Derived
 from glmpdp.engines.base import Engine
 from glmpdp.errors import GlmpdpError, did_you_mean
-from glmpdp.models.families import Family
-from glmpdp.models.formula.terms import Term, through
 from glmpdp.models.model import Model
+from glmpdp.structure.families import Family
+from glmpdp.structure.terms import Term, through
 from glmpdp.text import counted, show
 
 
@@ -172,12 +172,12 @@ class Explainer:
     def levels(self, name: str) -> pd.Index | None:
         """The values of a categorical feature that have records behind their price."""
         # A booster also lists categories that were declared and never used, so go by the data.
-        given, spread = self.model.inputs.get(name), self.records.distribution(name)
+        given, distribution = self.model.inputs.get(name), self.records.distribution(name)
         if given is not None and given.levels is not None and self.model.glm is not None:
             return given.levels
-        if not spread.column.categorical:
+        if not distribution.column.categorical:
             return None
-        return spread.column.values[~spread.column.missing]
+        return distribution.column.values[~distribution.column.missing]
 
     def is_constant(self, name: str) -> bool:
         levels = self.levels(name)
@@ -185,20 +185,20 @@ class Explainer:
 
     def points(self, name: str, given: Any = None, count: int = 50) -> pd.Index:
         """The grid of one feature."""
-        spread, levels = self.records.distribution(name), self.levels(name)
+        distribution, levels = self.records.distribution(name), self.levels(name)
         if given is not None:
             known = self.model.inputs.get(name)
-            points = given_points(name, spread.column, given, levels)
+            points = given_points(name, distribution.column, given, levels)
             if points.hasnans and known is not None and not known.takes_missing:
                 raise GlmpdpError(f"The model has no price for a missing {name!r}. Leave it out.")
             return points.rename(name)
         if self.is_constant(name):
             raise GlmpdpError(
-                f"{name!r} is constant at {show(spread.column.values[0])} in the data, so it has "
-                "no default grid. Pass grid=, or data in which it varies."
+                f"{name!r} is constant at {show(distribution.column.values[0])} in the data, so "
+                "it has no default grid. Pass grid=, or data in which it varies."
             )
-        points = default_points(spread, count)
-        if levels is not None and self.model.glm is not None and not spread.has_missing:
+        points = default_points(distribution, count)
+        if levels is not None and self.model.glm is not None and not distribution.has_missing:
             points = levels  # a holdout may lack some of them
         require_points(name, len(points))
         return points.rename(name)

@@ -15,8 +15,10 @@ from tests.helpers import curve, poisson
 PACKAGE = Path(gp.__file__).parent
 # A layer imports only from those before it.
 LAYERS = [
-    "errors", "text", "progress", "thresholds", "datasets", "data", "plots", "models", "engines",
-    "explainer", "binding", "results", "statistics", "checks", "comparison", "reports", "__init__",
+    "errors", "text", "progress", "thresholds", "datasets", "snapshots", "data", "derivation",
+    "plots", "structure", "engines", "models", "readers", "specification", "explainer",
+    "binding", "results", "evidence", "wording", "statistics", "checks", "comparison", "refitting",
+    "validation", "pricing", "reports", "__init__",
 ]  # fmt: skip
 
 

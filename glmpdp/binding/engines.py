@@ -5,21 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from glmpdp.binding.inputs import missing_in, priced, require_finite, without_missing
-from glmpdp.data.derived import Derived
-from glmpdp.data.expression import agree, is_rowwise
+from glmpdp.data.agreement import agree, is_rowwise
 from glmpdp.data.grid import Replaced
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array, sample, spaced
+from glmpdp.derivation.derived import Derived
 from glmpdp.engines.base import Engine
 from glmpdp.engines.batched import BatchedEngine
 from glmpdp.engines.formula import FormulaEngine
 from glmpdp.engines.product import ProductEngine
 from glmpdp.engines.trees import TreeEngine
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.formula.design import Design
-from glmpdp.models.formula.terms import through
-from glmpdp.models.links import IDENTITY, REAL, Link
 from glmpdp.models.model import Model
+from glmpdp.structure.design import Design
+from glmpdp.structure.links import IDENTITY, REAL, Link
+from glmpdp.structure.terms import through
 
 
 def make_engine(model: Model, records: Records, derived: Derived) -> tuple[Engine, str]:

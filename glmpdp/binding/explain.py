@@ -11,17 +11,17 @@ from glmpdp.binding.engines import make_engine
 from glmpdp.binding.inputs import admitted
 from glmpdp.binding.units import Arguments, make_records, unit_of
 from glmpdp.data.book import Book, as_frame
-from glmpdp.data.dependence import dependences
-from glmpdp.data.derived import Derived, read_derived, with_derived
 from glmpdp.data.records import Records
+from glmpdp.derivation.dependence import dependences
+from glmpdp.derivation.derived import Derived, read_derived, with_derived
 from glmpdp.errors import GlmpdpError, warn
 from glmpdp.explainer import Explainer
-from glmpdp.models.columns import Request
-from glmpdp.models.families import read_family
-from glmpdp.models.links import Link, read_link
 from glmpdp.models.model import Model
-from glmpdp.models.read import is_statsmodels, read_other, require_model
-from glmpdp.models.statsmodels_fit import read_fit
+from glmpdp.readers.columns import Request
+from glmpdp.readers.registry import is_statsmodels, read_other, require_model
+from glmpdp.readers.statsmodels_fits.fit import read_fit
+from glmpdp.structure.families import read_family
+from glmpdp.structure.links import Link, read_link
 
 
 def explain(
@@ -92,7 +92,7 @@ def explain(
     return explainer
 
 
-def bound(model: Any) -> Explainer:
+def as_explainer(model: Any) -> Explainer:
     """What every statistic does with its first argument."""
     return model if isinstance(model, Explainer) else explain(model)
 

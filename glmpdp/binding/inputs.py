@@ -7,10 +7,10 @@ from glmpdp.data.grid import require_levels
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.formula.design import Design
-from glmpdp.models.formula.estimability import TOLERANCE
-from glmpdp.models.formula.terms import Factor, factors_of
 from glmpdp.models.model import Glm, Model
+from glmpdp.structure.design import Design
+from glmpdp.structure.estimability import TOLERANCE
+from glmpdp.structure.terms import Factor, factors_of
 from glmpdp.text import listing
 
 

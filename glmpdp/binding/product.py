@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from glmpdp.binding.engines import make_engine
-from glmpdp.binding.explain import bind, bound, explain, read_model, warn_of_imbalance
+from glmpdp.binding.explain import as_explainer, bind, explain, read_model, warn_of_imbalance
 from glmpdp.data.book import floats
 from glmpdp.data.column import encode
-from glmpdp.data.derived import Derived
 from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
+from glmpdp.derivation.derived import Derived
 from glmpdp.errors import GlmpdpError, warn
 from glmpdp.explainer import Explainer
-from glmpdp.models.families import Family, read_family, tweedie
-from glmpdp.models.formula.terms import Term
-from glmpdp.models.links import LOG
 from glmpdp.models.model import Glm, Input, Model, Training
-from glmpdp.models.read import require_model
+from glmpdp.readers.registry import require_model
+from glmpdp.structure.families import Family, read_family, tweedie
+from glmpdp.structure.links import LOG
+from glmpdp.structure.terms import Term
 
 
 def product(
@@ -44,7 +44,7 @@ def product(
     -----
     The bands of two log-link GLMs take the two fits as independent.
     """
-    first = bound(frequency)
+    first = as_explainer(frequency)
     model, options = severity.given if isinstance(severity, Explainer) else (severity, {})
     require_model(model)
     if isinstance(severity, Explainer):
@@ -115,7 +115,7 @@ def _require_severity(severity: Any, model: Model) -> None:
         )
     stored = {} if model.training is None else model.training.vectors
     is_bound = isinstance(severity, Explainer) or "offset" in stored
-    if is_bound and bound(severity).records.offset is not None:
+    if is_bound and as_explainer(severity).records.offset is not None:
         raise GlmpdpError(
             "The severity model has an offset, which is not known for policies without claims. "
             "Model the average cost of a claim, with the claim count as var_weights."

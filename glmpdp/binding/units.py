@@ -9,9 +9,9 @@ from glmpdp.data.book import Book, floats
 from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.formula.response import as_event
-from glmpdp.models.links import LOG
 from glmpdp.models.model import Model, Training
+from glmpdp.readers.statsmodels_fits.response import as_event
+from glmpdp.structure.links import LOG
 from glmpdp.text import counted, listing
 
 

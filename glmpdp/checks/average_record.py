@@ -18,12 +18,16 @@ def average_curves(explainer: Explainer, axes: Mapping[str, pd.Index]) -> dict[s
     records, engine = explainer.records, explainer.evaluator
     means, levelled = {}, []
     for name in explainer.inputs:
-        spread = records.distribution(name)
-        if spread.column.categorical or not len(spread.present):
+        distribution = records.distribution(name)
+        if distribution.column.categorical or not len(distribution.present):
             levelled.append(name)
         else:
-            mean = np.average(spread.numbers, weights=spread.weight[spread.present])
-            means[name] = spread.column.at(np.array([mean]).clip(*spread.numbers[[0, -1]]))
+            mean = np.average(
+                distribution.numbers, weights=distribution.weight[distribution.present]
+            )
+            means[name] = distribution.column.at(
+                np.array([mean]).clip(*distribution.numbers[[0, -1]])
+            )
     rows, weights = _mix(explainer, levelled)
     shift = 0.0
     if records.offset is not None:

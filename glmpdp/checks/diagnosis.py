@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.checks.average_record import average_curves
 from glmpdp.checks.findings import CHECKS, Evidence, Finding
 from glmpdp.checks.shapes import SHAPES, expected_shape, observe
@@ -17,8 +17,8 @@ from glmpdp.errors import GlmpdpError, require_choice
 from glmpdp.explainer import Explainer
 from glmpdp.results import Result
 from glmpdp.statistics.effects import Effects, gather
+from glmpdp.statistics.movement import movements
 from glmpdp.statistics.partial import partials
-from glmpdp.statistics.spread import spreads
 from glmpdp.text import counted, listing, percent
 from glmpdp.thresholds import DEFAULT, Thresholds
 
@@ -101,14 +101,14 @@ def check(
     thresholds
         A `Thresholds`, or a dict of some of its fields.
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     names, limits = explainer.selected(features), read_thresholds(thresholds)
     stated = _stated(explainer, expect)
     names += [name for name in stated if name not in names]
     expected = {name: stated.get(name) or expected_shape(explainer, name) for name in names}
-    spread = spreads(explainer, names, on_link=True)
-    axes = {name: spread[name].points for name in names}
-    known = None if explainer.engine == "formula" else [Mean(spread[n].mean) for n in names]
+    movement = movements(explainer, names, on_link=True)
+    axes = {name: movement[name].points for name in names}
+    known = None if explainer.engine == "formula" else [Mean(movement[n].mean) for n in names]
     curves = partials(explainer, [{n: axes[n]} for n in names], limits=limits, means=known)
     observed, averages = observe(explainer, names, expected), _averages(explainer, axes)
     size = _typical_size(explainer)
@@ -120,7 +120,7 @@ def check(
             expected[name],
             name in stated,
             observed[name],
-            spread[name],
+            movement[name],
             partial,
             averages[name],
             size,

@@ -15,9 +15,9 @@ from glmpdp.data.density import has_levels
 from glmpdp.data.rows import Array
 from glmpdp.data.support import MIN_RECORDS
 from glmpdp.explainer import Explainer
-from glmpdp.models.formula.terms import factors_of
-from glmpdp.statistics.curve import Partial
-from glmpdp.statistics.spread import Spread
+from glmpdp.statistics.movement import Movement
+from glmpdp.statistics.partial_result import Partial
+from glmpdp.structure.terms import factors_of
 from glmpdp.text import counted, listing, percent, show
 from glmpdp.thresholds import Thresholds
 
@@ -58,7 +58,7 @@ class Evidence:
     expected: str | None
     stated: bool  # whether the user gave `expected`
     observed: Observed
-    spread: Spread
+    movement: Movement
     partial: Partial
     average: Array | str  # the average record's curve, or why there is none
     size: float  # of a typical prediction, against which effects are material or not
@@ -120,23 +120,25 @@ class Evidence:
 
     @cached_property
     def partner(self) -> str | None:
-        scale = "link" if np.isfinite(self.spread.unshared) else "response"
-        return find_partner(self.explainer, self.name, self.spread, scale)
+        scale = "link" if np.isfinite(self.movement.unshared) else "response"
+        return find_partner(self.explainer, self.name, self.movement, scale)
 
     def interaction(self) -> Finding:
-        name, spread, shape = self.name, self.spread, self.observed.shape
+        name, movement, shape = self.name, self.movement, self.observed.shape
         explainer, link = self.explainer, self.explainer.evaluator.link
         if explainer.model.link is None and shape == "proportional":
             advice = 'If the model is meant to be additive, pass link="identity".'
             return Finding("pass", 0.0, f"A log link would explain the curves of {name}. {advice}")
         if shape == "flat" or self._has_no_partners:
             return Finding("pass", 0.0, f"The curves of {name} are {WORDS[shape]}: no interaction.")
-        if not np.isfinite(spread.unshared):
+        if not np.isfinite(movement.unshared):
             return skipped(f"Some curves of {name} have no value on the {link.name} scale.")
-        part = spread.unshared / spread.total if spread.unshared > 1e-7 * spread.total else 0.0
+        part = (
+            movement.unshared / movement.total if movement.unshared > 1e-7 * movement.total else 0.0
+        )
         level = np.array([explainer.records.mean(explainer.fitted)])
         with np.errstate(all="ignore"):
-            change = spread.unshared * abs(link.slope(link.forward(level), level)[0]) / self.size
+            change = movement.unshared * abs(link.slope(link.forward(level), level)[0]) / self.size
         if not (part > self.limits.interaction and change > self.limits.material):
             return Finding(
                 "pass",
@@ -163,13 +165,13 @@ class Evidence:
         )
 
     def cancellation(self) -> Finding:
-        name, spread = self.name, self.spread
-        if self.observed.shape == "flat" and not spread.ice > 1e-9 * self.size:
+        name, movement = self.name, self.movement
+        if self.observed.shape == "flat" and not movement.ice > 1e-9 * self.size:
             return Finding("pass", np.nan, f"{name} has no effect, so there is nothing to cancel.")
-        if not np.isfinite(spread.ice):
+        if not np.isfinite(movement.ice):
             return skipped(f"The curve of {name} is not estimable.")
-        shown = spread.curve / spread.ice if spread.ice else 1.0
-        hidden = (spread.ice - spread.curve) / self.size
+        shown = movement.curve / movement.ice if movement.ice else 1.0
+        hidden = (movement.ice - movement.curve) / self.size
         if shown >= self.limits.cancellation or hidden <= self.limits.material:
             return Finding(
                 "pass",
@@ -180,8 +182,8 @@ class Evidence:
             "flag",
             shown,
             f"The PDP of {name} is nearly flat because its ICE curves cancel: it moves by "
-            f"{show(spread.curve if shown > 1e-9 else 0, 3)} where they move by "
-            f"{show(spread.ice, 3)}, in directions "
+            f"{show(movement.curve if shown > 1e-9 else 0, 3)} where they move by "
+            f"{show(movement.ice, 3)}, in directions "
             f"that depend on {self.partner}. Show the ICE curves, or the two-way plot "
             f"with {self.partner}.",
             self.partner,
@@ -190,12 +192,12 @@ class Evidence:
     def average_record(self) -> Finding:
         if isinstance(self.average, str):
             return skipped(self.average)
-        gaps = self.average - self.spread.mean
-        known = np.isfinite(gaps) & (self.spread.shares > 0)
+        gaps = self.average - self.movement.mean
+        known = np.isfinite(gaps) & (self.movement.shares > 0)
         if not known.any():
             return skipped("The model has no prediction for the average record.")
-        shares = self.spread.shares[known]
-        size = max(np.average(np.abs(self.spread.mean[known]), weights=shares), self.size)
+        shares = self.movement.shares[known]
+        size = max(np.average(np.abs(self.movement.mean[known]), weights=shares), self.size)
         gap = np.average(np.abs(gaps[known]), weights=shares) / size
         if gap <= self.limits.average_record:
             return Finding(
@@ -235,7 +237,7 @@ class Evidence:
         )
 
     def _where(self, marked: Array) -> str:
-        points = self.spread.points
+        points = self.movement.points
         if self._levelled or marked.sum() == 1:
             return f"at {listing(points[marked])}"
         edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)

@@ -6,12 +6,12 @@ from glmpdp.checks.shapes import probe_rows
 from glmpdp.data.bins import record_bins
 from glmpdp.data.grid import Grid
 from glmpdp.explainer import Explainer
-from glmpdp.statistics.spread import Spread
+from glmpdp.statistics.movement import Movement
 
 RECORDS = 3000
 
 
-def find_partner(explainer: Explainer, name: str, spread: Spread, scale: str) -> str | None:
+def find_partner(explainer: Explainer, name: str, movement: Movement, scale: str) -> str | None:
     """The feature whose bins explain most of how the centred curves differ."""
     records = explainer.records
     others = [other for other in explainer.inputs if other != name]
@@ -21,8 +21,10 @@ def find_partner(explainer: Explainer, name: str, spread: Spread, scale: str) ->
         return next(iter(others), None)
     rows = probe_rows(explainer, RECORDS)
     rows = rows[records.weights[rows] > 0]
-    shares = spread.shares[spread.used] / spread.shares[spread.used].sum()
-    curves = explainer.evaluator.curves(Grid.over({name: spread.points[spread.used]}), scale, rows)
+    shares = movement.shares[movement.used] / movement.shares[movement.used].sum()
+    curves = explainer.evaluator.curves(
+        Grid.over({name: movement.points[movement.used]}), scale, rows
+    )
     whole = np.isfinite(curves.sum(axis=1))
     if not whole.any():
         return others[0]
@@ -32,9 +34,9 @@ def find_partner(explainer: Explainer, name: str, spread: Spread, scale: str) ->
     total = weights @ (curves**2).sum(axis=1)
 
     def explained(other: str) -> float:
-        spread = records.distribution(other)
-        count = 200 if spread.column.categorical else int(np.clip(len(rows) // 10, 2, 16))
-        bins = np.unique(record_bins(spread, count)[rows], return_inverse=True)[1]
+        distribution = records.distribution(other)
+        count = 200 if distribution.column.categorical else int(np.clip(len(rows) // 10, 2, 16))
+        bins = np.unique(record_bins(distribution, count)[rows], return_inverse=True)[1]
         sums = np.array([np.bincount(bins, column * weights) for column in curves.T])
         left = total - ((sums**2).sum(axis=0) / np.bincount(bins, weights)).sum()
         # Per degree of freedom, or a feature with many levels would win by chance.

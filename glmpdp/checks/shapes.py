@@ -13,7 +13,7 @@ from glmpdp.data.rows import Array, sample, spaced
 from glmpdp.engines.batched import BatchedEngine
 from glmpdp.engines.sweep import Sweep
 from glmpdp.explainer import Explainer
-from glmpdp.models.formula.design import Design
+from glmpdp.structure.design import Design
 
 SHAPES = ("parallel", "proportional", "parallel_on_link", "interacting", "flat")
 PROBES = 100  # random records, beside one for each bin of each feature
@@ -43,9 +43,9 @@ def probe_rows(explainer: Explainer, count: int) -> Array:
     records = explainer.records
     rows = [sample(len(records), count, seed=0)]
     for name in explainer.inputs:
-        spread = records.distribution(name)
-        bins = record_bins(spread, 200 if spread.column.categorical else 4)
-        rows += [holders(bins, int(bins.max()) + 1), spread.column.holders[[0, -1]]]
+        distribution = records.distribution(name)
+        bins = record_bins(distribution, 200 if distribution.column.categorical else 4)
+        rows += [holders(bins, int(bins.max()) + 1), distribution.column.holders[[0, -1]]]
     return np.unique(np.concatenate(rows))
 
 

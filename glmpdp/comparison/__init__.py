@@ -1,1 +1,1 @@
-"""A GLM against its challengers: where they differ, and which term is missing."""
+"""Several models on the same records."""

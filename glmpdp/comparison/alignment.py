@@ -11,13 +11,13 @@ import pandas as pd
 from glmpdp.binding.balance import imbalance
 from glmpdp.binding.explain import bind, explain, read_model, rebound, warn_of_dependence
 from glmpdp.binding.units import Arguments
+from glmpdp.data.agreement import agree
 from glmpdp.data.book import Book, as_frame
-from glmpdp.data.expression import agree
 from glmpdp.data.records import Records
 from glmpdp.data.rows import spaced
 from glmpdp.errors import GlmpdpError, warn
 from glmpdp.explainer import Explainer
-from glmpdp.models.read import is_statsmodels, require_model
+from glmpdp.readers.registry import is_statsmodels, require_model
 
 SHARED = ("weights", "exposure", "target", "prior", "frequency", "per", "weight_name")
 

@@ -15,9 +15,9 @@ from glmpdp.engines.base import Mean
 from glmpdp.errors import GlmpdpError, did_you_mean
 from glmpdp.explainer import Explainer
 from glmpdp.results import Result
-from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.effects import stacked
 from glmpdp.statistics.partial import partials
+from glmpdp.statistics.partial_result import Partial
 from glmpdp.statistics.scales import base_point, computed_on
 
 if TYPE_CHECKING:

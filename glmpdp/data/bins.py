@@ -8,34 +8,34 @@ from glmpdp.data.distribution import Distribution
 from glmpdp.data.rows import Array
 
 
-def value_bins(spread: Distribution, count: int) -> Array:
+def value_bins(distribution: Distribution, count: int) -> Array:
     """A bin number for each value. Missing values come last; the lightest levels share a bin."""
-    column = spread.column
+    column = distribution.column
     if len(column.values) <= count:
         return np.arange(len(column.values))
     if column.categorical:
-        rank = np.argsort(np.argsort(-spread.weight, kind="stable"))
+        rank = np.argsort(np.argsort(-distribution.weight, kind="stable"))
         return np.minimum(rank, count - 1)
     # A value goes by the middle of its weight, so that a heavy one gets a bin to itself.
-    middle = (np.cumsum(spread.weight) - spread.weight / 2) / spread.total
+    middle = (np.cumsum(distribution.weight) - distribution.weight / 2) / distribution.total
     bins = np.minimum((middle * count).round(9).astype(int), count - 1)
     bins[column.missing] = count
     return np.cumsum(np.diff(bins, prepend=bins[0]) > 0)
 
 
-def record_bins(spread: Distribution, count: int) -> Array:
-    bins = value_bins(spread, count)
-    return narrow(bins, bins.max() + 1).take(spread.column.codes)
+def record_bins(distribution: Distribution, count: int) -> Array:
+    bins = value_bins(distribution, count)
+    return narrow(bins, bins.max() + 1).take(distribution.column.codes)
 
 
-def grouped(spread: Distribution, count: int, least: int = 0) -> Column:
+def grouped(distribution: Distribution, count: int, least: int = 0) -> Column:
     """The records by labelled bin or level. Groups of fewer than `least` records are pooled."""
-    column = spread.column
+    column = distribution.column
     if column.categorical:
-        return _pooled_levels(spread, least)
-    bins = value_bins(spread, count)
+        return _pooled_levels(distribution, least)
+    bins = value_bins(distribution, count)
     real = ~column.missing
-    bins[real] = _merge_small(np.bincount(bins[real], spread.count[real]), least)[bins[real]]
+    bins[real] = _merge_small(np.bincount(bins[real], distribution.count[real]), least)[bins[real]]
     bins[~real] = bins[real].max(initial=-1) + 1
     if bins[-1] == len(bins) - 1:
         return column
@@ -56,9 +56,9 @@ def _merge_small(sizes: Array, least: int) -> Array:
     return merged
 
 
-def _pooled_levels(spread: Distribution, least: int) -> Column:
-    column = spread.column
-    rare = (spread.count < least) & ~column.missing
+def _pooled_levels(distribution: Distribution, least: int) -> Column:
+    column = distribution.column
+    rare = (distribution.count < least) & ~column.missing
     if rare.sum() < 2:
         return column
     other = pd.Index([f"other ({rare.sum():,} levels)"], dtype=object)

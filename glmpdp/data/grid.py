@@ -49,14 +49,14 @@ def require_cells(cells: int) -> None:
         )
 
 
-def default_points(spread: Distribution, points: int) -> pd.Index:
+def default_points(distribution: Distribution, points: int) -> pd.Index:
     """Every level or distinct value, or else observed values that span the range."""
-    chosen = spread.present
-    if not spread.column.categorical and len(chosen) > points:
-        chosen = chosen[_spanning(spread.numbers, spread.cumulative, points)]
-    if spread.has_missing:
-        chosen = np.append(chosen, len(spread.column.values) - 1)
-    return plain(spread.column.values[chosen])
+    chosen = distribution.present
+    if not distribution.column.categorical and len(chosen) > points:
+        chosen = chosen[_spanning(distribution.numbers, distribution.cumulative, points)]
+    if distribution.has_missing:
+        chosen = np.append(chosen, len(distribution.column.values) - 1)
+    return plain(distribution.column.values[chosen])
 
 
 def _spanning(numbers: Array, cumulative: Array, points: int) -> Array:

@@ -128,21 +128,23 @@ class Support:
 
     def _windows(self, name: str, points: pd.Index) -> tuple[Array, Array]:
         """For each point, the range of codes that holds its nearest records."""
-        spread = self.records.distribution(name)
-        column = spread.column
+        distribution = self.records.distribution(name)
+        column = distribution.column
         start = _codes_at(column, points)
         if column.categorical:
             return start.clip(0), start + 1
         numbers = column.numbers
         missing = np.asarray(points.isna())
         centre = np.where(missing, 0.0, as_numbers(points))
-        if not len(spread.present):
+        if not len(distribution.present):
             return start, start + 1
         short = np.zeros(len(points))
-        reach = np.abs(centre - spread.numbers[0]) + np.abs(centre - spread.numbers[-1])
+        reach = np.abs(centre - distribution.numbers[0]) + np.abs(centre - distribution.numbers[-1])
         for _ in range(50):
             radius = (short + reach) / 2
-            held = spread.between(spread.running_count, centre - radius, centre + radius)
+            held = distribution.between(
+                distribution.running_count, centre - radius, centre + radius
+            )
             wide = held >= self.window
             short, reach = np.where(wide, short, radius), np.where(wide, radius, reach)
         low = np.searchsorted(numbers, centre - reach)
@@ -155,11 +157,11 @@ class Support:
         """The mean and standard deviation of each numeric feature."""
         scaled = {}
         for name in self.features:
-            spread = self.records.distribution(name)
-            if not spread.column.categorical and len(spread.present) > 1:
-                weight = spread.weight[spread.present]
-                mean = np.average(spread.numbers, weights=weight)
-                sd = np.sqrt(np.average((spread.numbers - mean) ** 2, weights=weight))
+            distribution = self.records.distribution(name)
+            if not distribution.column.categorical and len(distribution.present) > 1:
+                weight = distribution.weight[distribution.present]
+                mean = np.average(distribution.numbers, weights=weight)
+                sd = np.sqrt(np.average((distribution.numbers - mean) ** 2, weights=weight))
                 scaled[name] = np.array([mean, sd])
         return scaled
 

@@ -6,13 +6,12 @@ import numpy as np
 
 from glmpdp.data.rows import Array, Rows, length, spans, within
 from glmpdp.engines.sweep import Sweep
-from glmpdp.models.formula.design import Design
-from glmpdp.models.formula.terms import Term
-from glmpdp.models.links import IDENTITY, LOG, Link
+from glmpdp.structure.design import Design
+from glmpdp.structure.links import IDENTITY, LOG, Link
+from glmpdp.structure.terms import Term
 
 WIDE = 32  # columns of a one-factor term beyond which it is summed by level
 CACHED = 2**16  # cells that stay in the processor's cache
-PRECISION = 1e-11
 
 
 class Chunk:
@@ -92,7 +91,7 @@ class NodeAverage(Average):
     """The sum at a few shifts for each partner group, from which every point's sum follows.
 
     h(rest + shift) = sum over nodes of h(rest + node) x weight(node, shift). For the log link one
-    node is exact, for the identity two; other links are interpolated at Chebyshev nodes.
+    node is exact, and for the identity two.
     """
 
     def __init__(self, sweep: Sweep, link: Link, gradient: bool, nodes: Array, mix: Array) -> None:
@@ -132,47 +131,20 @@ class NodeAverage(Average):
 
 
 def cheapest_average(sweep: Sweep, link: Link, rows: Rows, gradient: bool) -> Average:
-    table = sweep.table
-    if table is not None and length(rows, sweep.design.size) > table.shape[1]:
+    table, count = sweep.table, {LOG: 1, IDENTITY: 2}.get(link)
+    if table is not None and count and length(rows, sweep.design.size) > table.shape[1]:
         points, groups = table.shape
-        for count in {LOG: [1], IDENTITY: [2]}.get(link, [8, 12, 16, 24, 32, 48]):
-            # In passes over the records: the link, and then the product with the design.
-            if (
-                count * (3 + groups * gradient) >= points * (3 + gradient)
-                or points * count * groups > 2**24
-            ):
-                break
-            nodes, mix = _expansion(table, link, count)
-            if count <= 2 or _is_precise(sweep, link, nodes, mix):
-                return NodeAverage(sweep, link, gradient, nodes, mix)
+        # In passes over the records: the link, and then the product with the design.
+        if count * (3 + groups * gradient) < points * (3 + gradient):
+            return NodeAverage(sweep, link, gradient, *_nodes(table, link))
     return Average(sweep, link, gradient)
 
 
-def _expansion(table: Array, link: Link, count: int) -> tuple[Array, Array]:
+def _nodes(table: Array, link: Link) -> tuple[Array, Array]:
+    """The shifts at which to sum, and the weight of each in every point's sum."""
     low, high = (np.nan_to_num(extreme.reduce(table, axis=0)) for extreme in (np.fmin, np.fmax))
-    if link is LOG:
+    if link == LOG:
         return high[None], np.exp(table - high)[:, None]
-    middle, half = (high + low) / 2, np.where(high > low, (high - low) / 2, 1e-3)
-    unit = np.cos(np.pi * np.arange(count) / (count - 1))
-    basis = np.polynomial.chebyshev.chebvander
-    mix = basis((table - middle) / half, count - 1) @ np.linalg.inv(basis(unit, count - 1))
-    return middle + half * unit[:, None], mix.transpose(0, 2, 1)
-
-
-def _is_precise(sweep: Sweep, link: Link, nodes: Array, mix: Array) -> bool:
-    """Try the interpolation over the whole range of the records' other terms."""
-    assert sweep.table is not None
-    low, middle, high = sweep.rest_range
-    if link.onto is None and (low + nodes.min()) * (high + nodes.max()) <= 0:
-        return False  # such links can have a pole at 0
-    rest = np.linspace(low, high, 33)
-    at_nodes, at_points = nodes[..., None] + rest, sweep.table[..., None] + rest
-    known = ~np.isnan(at_points)
-    for function in (link.inverse, lambda eta: link.slope(eta, link.inverse(eta))):
-        values, wanted = function(at_nodes), function(at_points)
-        error = np.abs(np.einsum("gkc,kcr->gcr", mix, values) - wanted)
-        # Values far below those of a typical record are lost in the sum, and so are their errors.
-        size = np.maximum(np.abs(wanted), 0.1 * np.abs(function(sweep.table[..., None] + middle)))
-        if not (error <= PRECISION * size)[known].all():
-            return False
-    return True
+    high = np.where(high > low, high, low + 1)
+    along = (table - low) / (high - low)
+    return np.stack([low, high]), np.stack([1 - along, along], axis=1)

@@ -9,8 +9,8 @@ import numpy as np
 from glmpdp.data.grid import Grid, Replaced
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array, Rows, chunks, length, positions, spans
-from glmpdp.models.links import Link
 from glmpdp.progress import progress
+from glmpdp.structure.links import Link
 
 T = TypeVar("T")
 Tracer = Callable[[Rows], list[Array]]  # records to their curves: records x points, for each grid

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from glmpdp.data.derived import Derived
 from glmpdp.data.grid import Replaced
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array, Rows, length
+from glmpdp.derivation.derived import Derived
 from glmpdp.engines.base import Engine
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.links import IDENTITY, Link
 from glmpdp.models.model import Model
+from glmpdp.structure.links import IDENTITY, Link
 
 
 class BatchedEngine(Engine):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.data.rows import Array
-from glmpdp.models.boosters.ensemble import Ensemble
+from glmpdp.structure.ensemble import Ensemble
 
 STEP_BITS = 19  # for the number of a grid point, where a run of them is packed into one word
 

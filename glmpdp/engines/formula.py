@@ -10,11 +10,11 @@ from glmpdp.data.rows import ALL, Array, Rows, chunks, positions
 from glmpdp.engines.averages import Chunk, cheapest_average, is_wide
 from glmpdp.engines.base import Engine, Mean, Tracer
 from glmpdp.engines.sweep import Sweep, partner_groups
-from glmpdp.models.formula.design import Design
-from glmpdp.models.formula.estimability import TOLERANCE
-from glmpdp.models.links import IDENTITY, REAL, Link
 from glmpdp.models.model import Glm
 from glmpdp.progress import progress
+from glmpdp.structure.design import Design
+from glmpdp.structure.estimability import TOLERANCE
+from glmpdp.structure.links import IDENTITY, REAL, Link
 
 
 class FormulaEngine(Engine):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from glmpdp.data.grid import Grid, Replaced
 from glmpdp.data.rows import Array, Rows
 from glmpdp.engines.base import Engine, Tracer
-from glmpdp.models.links import IDENTITY, Link
+from glmpdp.structure.links import IDENTITY, Link
 
 
 class ProductEngine(Engine):

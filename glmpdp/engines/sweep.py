@@ -8,10 +8,10 @@ from glmpdp.data.column import combine, holders
 from glmpdp.data.grid import Grid
 from glmpdp.data.rows import ALL, Array, Rows, length, positions, spans
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.formula.design import Design
-from glmpdp.models.formula.estimability import TOLERANCE
-from glmpdp.models.formula.terms import Factor, Part, Term
 from glmpdp.models.model import Glm
+from glmpdp.structure.design import Design
+from glmpdp.structure.estimability import TOLERANCE
+from glmpdp.structure.terms import CodedFactor, Factor, Term
 from glmpdp.text import listing, show
 
 TABLE_CELLS = 2**22  # partner groups x points, up to which the shifts are tabulated
@@ -25,7 +25,7 @@ class Sweep:
         self.partners = [*dict.fromkeys(n for t in self.terms for n in t.sources if n not in moved)]
         self.at_points = Design(self.terms, grid.columns.__getitem__, grid.size)
         # A term whose factors are each all moved or all fixed is a product of two small matrices.
-        self.products: list[tuple[Array, list[Part], Array]] = []
+        self.products: list[tuple[Array, list[CodedFactor], Array]] = []
         self.mixed: list[Term] = []
         self._crossed: tuple[Rows, Design] | None = None
         for term in self.terms:
@@ -38,7 +38,7 @@ class Sweep:
             else:
                 self.products.append(self._split(term, inside))
 
-    def _split(self, term: Term, inside: list[bool]) -> tuple[Array, list[Part], Array]:
+    def _split(self, term: Term, inside: list[bool]) -> tuple[Array, list[CodedFactor], Array]:
         """The moved parts at each point, the fixed parts, and each pair's coefficient number."""
         moved = [k for k, is_moved in enumerate(inside) if is_moved]
         fixed = [k for k, is_moved in enumerate(inside) if not is_moved]
@@ -48,7 +48,7 @@ class Sweep:
         numbers = numbers.transpose(moved + fixed).reshape(len(along), -1, order="F")
         return along, [term.parts[k] for k in fixed], numbers
 
-    def _require_values(self, part: Part) -> None:
+    def _require_values(self, part: CodedFactor) -> None:
         if len(self.grid.columns) == 1 or len(part.factor.sources) == 1:
             invalid = np.isnan(self.at_points.block([part])[:1].sum(axis=0))
             if invalid.any():
@@ -92,12 +92,6 @@ class Sweep:
 
     def rest(self, rows: Rows) -> Array:
         return self.eta[rows] - self.design.linear(self.glm.params, rows, self.terms)
-
-    @cached_property
-    def rest_range(self) -> tuple[float, float, float]:
-        """The least, the mean and the greatest."""
-        rest = self.rest(ALL)
-        return rest.min(), rest.mean(), rest.max()
 
     def shifts(self, rows: Rows) -> Array:
         """Points x records; NaN where the fit does not determine the prediction."""

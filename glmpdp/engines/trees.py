@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from glmpdp.data.derived import Derived
 from glmpdp.data.grid import Grid, Replaced
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array, Rows, length, spans
+from glmpdp.derivation.derived import Derived
 from glmpdp.engines.base import Engine, Mean, Tracer
 from glmpdp.engines.forest import Forest
 from glmpdp.engines.traversals import Free, Masks, Walk, barred_leaves, suits_masks
-from glmpdp.models.boosters.ensemble import Ensemble
-from glmpdp.models.links import Link
+from glmpdp.structure.ensemble import Ensemble
+from glmpdp.structure.links import Link
 
 T = TypeVar("T")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -10,11 +10,11 @@ import pandas as pd
 from glmpdp.data.book import Book
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.boosters.ensemble import Ensemble
-from glmpdp.models.families import Family
-from glmpdp.models.formula.design import Design
-from glmpdp.models.formula.terms import Term
-from glmpdp.models.links import Link
+from glmpdp.structure.design import Design
+from glmpdp.structure.ensemble import Ensemble
+from glmpdp.structure.families import Family
+from glmpdp.structure.links import Link
+from glmpdp.structure.terms import Term
 
 # A frame and an offset on the link scale, to predictions on the response scale.
 Predictor = Callable[[pd.DataFrame, Array | None], Array]

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from glmpdp.data.rows import Array, spaced
-from glmpdp.plots.frame import level_ticks, places
+from glmpdp.plots.panel import level_ticks, places
 from glmpdp.plots.style import SIZE, brief, canvas, figure_of, legend, plain
 from glmpdp.text import labels
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.checks.diagnosis import Diagnosis, check
 from glmpdp.comparison.compare import Comparison
-from glmpdp.comparison.suggest import suggestions
 from glmpdp.explainer import Explainer
 from glmpdp.progress import progress
+from glmpdp.refitting.suggest import suggestions
 from glmpdp.reports import wording
 from glmpdp.reports.features import NO_TARGET, feature_section, pair_exhibit
 from glmpdp.reports.pack import Exhibit, Pack, Section
@@ -233,7 +233,7 @@ def _suggestion_section(explainer: Explainer, comparison: Comparison) -> tuple[S
         return Section(title, ["Not shown: score tests need the fit's response and family."]), []
     # On the fit's own records: terms that were chosen on a holdout could not be judged on it.
     found = suggestions(
-        explainer if explainer.is_training else bound(explainer.given[0]), comparison
+        explainer if explainer.is_training else as_explainer(explainer.given[0]), comparison
     )
     if not len(found.table):
         return Section(title, ["There is no term that the formula could add."]), []

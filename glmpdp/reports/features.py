@@ -10,9 +10,9 @@ from glmpdp.explainer import Explainer
 from glmpdp.reports.pack import Exhibit, Section
 from glmpdp.statistics.actual import ActualVsExpected
 from glmpdp.statistics.ale import ale
-from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.ice import ice
 from glmpdp.statistics.partial import partial
+from glmpdp.statistics.partial_result import Partial
 from glmpdp.statistics.relativities import Relativities
 from glmpdp.text import labels
 

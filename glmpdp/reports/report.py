@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.checks.diagnosis import read_thresholds
 from glmpdp.comparison.compare import Comparison
 from glmpdp.errors import GlmpdpError
@@ -41,7 +41,9 @@ def report(
         raise GlmpdpError(f"The folder {str(path.parent)!r} does not exist. Create it first.")
     comparison = model_or_comparison if isinstance(model_or_comparison, Comparison) else None
     explainer = (
-        bound(model_or_comparison) if comparison is None else next(iter(comparison.models.values()))
+        as_explainer(model_or_comparison)
+        if comparison is None
+        else next(iter(comparison.models.values()))
     )
     pack = make_pack(explainer, comparison, read_thresholds(thresholds), title)
     try:

@@ -7,9 +7,9 @@ from glmpdp.checks.findings import MERGE
 from glmpdp.comparison.alignment import seen_share
 from glmpdp.explainer import Explainer
 from glmpdp.statistics.actual import ActualVsExpected
-from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.importance import Importance
 from glmpdp.statistics.lift import Lift
+from glmpdp.statistics.partial_result import Partial
 from glmpdp.statistics.residuals import Residuals
 from glmpdp.text import counted, listing, percent, show
 

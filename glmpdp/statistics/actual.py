@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.data.bins import grouped
 from glmpdp.data.column import Column, as_numbers, locate
-from glmpdp.data.density import Backdrop
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError, require_count, require_level
 from glmpdp.explainer import Explainer
+from glmpdp.plots.backdrop import Backdrop
 from glmpdp.results import Deferred, Result
 from glmpdp.statistics.ale import ale
 from glmpdp.statistics.dispersion import Fit
@@ -76,7 +76,7 @@ def actual_vs_expected(
     The column need not be in the model. Levels and bins of fewer than 50 records are pooled.
     `lower` and `upper` bound `actual`, from the family's variance and the model's dispersion.
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     require_count("bins", bins, 1, 1000)
     require_level(level)
     records = explainer.records

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.data import density
 from glmpdp.data.column import Column, as_numbers
 from glmpdp.data.distribution import Distribution, heaviest
@@ -14,6 +14,7 @@ from glmpdp.data.grid import MAX_POINTS
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError, require_count, warn
 from glmpdp.explainer import Explainer
+from glmpdp.plots.backdrop import Backdrop, histogram
 from glmpdp.results import Result
 from glmpdp.statistics import scales
 from glmpdp.text import counted, listing
@@ -30,7 +31,7 @@ class Ale(Result):
     scale: str
     base: Any
     outside: int  # records in no bin
-    backdrop: density.Backdrop
+    backdrop: Backdrop
 
     @property
     def axis(self) -> str:
@@ -67,19 +68,19 @@ def ale(
         Bin edges; bins are closed on the right. By default `points` weighted quantiles. Levels
         are taken in the order given, or else in order of their records' mean prediction.
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     name, computed = explainer.feature(feature), scales.computed_on(scale)
     require_count("points", points, 2, MAX_POINTS)
-    spread = explainer.records.distribution(name)
+    distribution = explainer.records.distribution(name)
     edges = explainer.points(name, grid, points).dropna()
-    if not spread.column.categorical:
-        if grid is None and len(spread.present) > points:
-            edges = _quantile_edges(spread, edges, points)
+    if not distribution.column.categorical:
+        if grid is None and len(distribution.present) > points:
+            edges = _quantile_edges(distribution, edges, points)
         edges = edges.sort_values().rename(name)
     if len(edges) < 2:
         raise GlmpdpError(f"ALE needs at least two values of {name!r}. Pass a longer grid=.")
     own = explainer.evaluator.predict(scale=computed)
-    if spread.column.categorical:
+    if distribution.column.categorical:
         effect, inside = _over_levels(explainer, name, edges, own, computed, grid is None)
     else:
         effect, inside = _over_bins(explainer, name, edges, own, computed)
@@ -93,31 +94,33 @@ def ale(
             f"The ALE is negative at {name} = {listing(edges[effect < 0])}, since it adds up "
             'differences in the response. Use scale="link", on which they do add.'
         )
-    shares, base = spread.shares(edges), None
+    shares, base = distribution.shares(edges), None
     if scale == "relativity":
         effect, base = effect / effect[heaviest(shares)], edges.tolist()[heaviest(shares)]
-    thin = density.thin_points(spread, edges, DEFAULT)
-    backdrop = density.Backdrop(
+    thin = density.thin_points(distribution, edges, DEFAULT)
+    backdrop = Backdrop(
         str(name),
         edges,
-        density.has_levels(spread),
+        density.has_levels(distribution),
         shares,
         thin,
         np.zeros(len(edges), bool),
-        density.histogram(spread),
+        histogram(distribution),
         explainer.context.weight_name,
     )
     table = pd.DataFrame({"estimate": effect, "share": shares, "thin": thin}, index=edges)
     return Ale(table, explainer.context, scale, base, len(own) - inside, backdrop)
 
 
-def _quantile_edges(spread: Distribution, spanning: pd.Index, points: int) -> pd.Index:
+def _quantile_edges(distribution: Distribution, spanning: pd.Index, points: int) -> pd.Index:
     """Quantiles; but the outer bins, which a long tail would make one straight line, are split."""
-    picks = np.searchsorted(spread.numbers, as_numbers(spanning))
-    inner = spread.quantiles(np.array([1, points - 1]) / points)
+    picks = np.searchsorted(distribution.numbers, as_numbers(spanning))
+    inner = distribution.quantiles(np.array([1, points - 1]) / points)
     tails = picks[(picks < inner[0]) | (picks > inner[1])]
-    quantiles = spread.quantiles(np.linspace(0, 1, max(points - len(tails), 2)))
-    return spread.column.values[spread.present[np.unique([*tails, *quantiles, picks[-1]])]]
+    quantiles = distribution.quantiles(np.linspace(0, 1, max(points - len(tails), 2)))
+    return distribution.column.values[
+        distribution.present[np.unique([*tails, *quantiles, picks[-1]])]
+    ]
 
 
 def _over_bins(
@@ -144,13 +147,13 @@ def _over_levels(
 ) -> tuple[Array, int]:
     """A step between neighbouring levels is averaged over the records of both."""
     records, engine = explainer.records, explainer.evaluator
-    spread, count = records.distribution(name), len(levels)
-    level = spread.nearest(levels).take(spread.column.codes)
+    distribution, count = records.distribution(name), len(levels)
+    level = distribution.nearest(levels).take(distribution.column.codes)
     rows = np.flatnonzero((level < count) & (records.weights > 0))
     weights, order = records.weights[rows], np.arange(count)
     if (
         reorder
-        and spread.column.is_text
+        and distribution.column.is_text
         and not getattr(records.book.series(name).dtype, "ordered", False)
     ):
         # Alike risks become neighbours, so that no record is moved far from where it could be.

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.errors import GlmpdpError, did_you_mean
 from glmpdp.results import Result
-from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.partial import make_axes, partials
+from glmpdp.statistics.partial_result import Partial
 from glmpdp.statistics.scales import axis_label
 
 if TYPE_CHECKING:
@@ -94,6 +94,6 @@ def effects(
     model: Any, features: Sequence[str] | None = None, *, points: int = 50, scale: str = "response"
 ) -> Effects:
     """`partial` for each of the features, by default all that vary, in one pass."""
-    explainer = bound(model)
+    explainer = as_explainer(model)
     axes = [make_axes(explainer, [name], None, points) for name in explainer.selected(features)]
     return gather(partials(explainer, axes, scale))

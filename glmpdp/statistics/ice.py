@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.data.bins import grouped
 from glmpdp.data.book import Book
 from glmpdp.data.column import Column, locate
@@ -18,8 +18,8 @@ from glmpdp.errors import GlmpdpError, did_you_mean, require_count
 from glmpdp.explainer import Explainer
 from glmpdp.results import Deferred, Result
 from glmpdp.statistics import scales
-from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.partial import make_axes, partials
+from glmpdp.statistics.partial_result import Partial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,7 +110,7 @@ def ice(
     rows
         How many records to draw, with `seed`, or "all". The PDP is always over all of them.
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     engine, size = explainer.evaluator, len(explainer.records)
     name = explainer.feature(feature)
     axes = make_axes(explainer, [name], grid, points)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.errors import require_count
 from glmpdp.explainer import Explainer
 from glmpdp.progress import progress
 from glmpdp.results import Result
+from glmpdp.statistics.movement import movements
 from glmpdp.statistics.scores import Outcomes
-from glmpdp.statistics.spread import spreads
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,7 +62,7 @@ def importance(
     averaged over `repeats` seeded shuffles; `permutation_sd` is their standard deviation. It is
     NaN where no target or family is known, and the summary says which argument to pass.
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     require_count("repeats", repeats, 1, 1000)
     require_count("seed", seed, 0)
     names = explainer.selected(features)
@@ -77,7 +77,7 @@ def importance(
             f"permutation: the rise in mean {explainer.model.family} deviance when the feature is "
             f"shuffled ({repeats} times, seed {seed})."
         )
-    found = spreads(explainer, names)
+    found = movements(explainer, names)
     table = pd.DataFrame(
         {
             "permutation": rises.mean(axis=1),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.data.column import combine, holders
 from glmpdp.data.grid import Grid
 from glmpdp.data.rows import Array, sample
@@ -80,7 +80,7 @@ def interactions(
         A GLM on the link scale uses them all, unless a third, continuous feature joins the pair.
         Give a number, or "all".
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     require_choice("scale", scale, ("link", "response"))
     require_count("seed", seed, 0)
     pairs = list(combinations(explainer.selected(features), 2))

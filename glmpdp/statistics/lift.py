@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.errors import require_count
 from glmpdp.results import Result
 from glmpdp.statistics.scores import Outcomes, Ranking
@@ -48,7 +48,7 @@ def lift(model: Any, *, bins: int = 10) -> Lift:
     Gini is twice the area between the Lorenz curve of the outcomes and the diagonal. Records with
     equal predictions are shared between bins pro rata, so that their order cannot matter.
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     require_count("bins", bins, 1, 1000)
     outcomes = Outcomes(explainer, "lift")
     ranking = Ranking(explainer.fitted, outcomes.weights)

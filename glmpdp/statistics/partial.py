@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.data import density
 from glmpdp.data.bins import grouped
 from glmpdp.data.column import locate
@@ -16,10 +16,11 @@ from glmpdp.data.rows import ALL, Array, Rows
 from glmpdp.engines.base import Mean
 from glmpdp.errors import GlmpdpError, did_you_mean, require_count, require_level
 from glmpdp.explainer import Explainer
+from glmpdp.plots.backdrop import histogram
 from glmpdp.results import Deferred
 from glmpdp.statistics import scales
-from glmpdp.statistics.curve import Partial
-from glmpdp.statistics.gaps import warn_of_gaps
+from glmpdp.statistics.partial_result import Partial
+from glmpdp.statistics.unpriced import warn_of_unpriced
 from glmpdp.thresholds import DEFAULT, Thresholds
 
 MAX_GROUPS = 1000
@@ -62,7 +63,7 @@ def partial(
     >>> gp.partial(model, "m", grid=[3, 6]).table.estimate.tolist()
     [2.0, 4.0]
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     axes = make_axes(explainer, _names(explainer, feature), grid, points)
     if base is not None and scale != "relativity":
         raise GlmpdpError(
@@ -118,7 +119,7 @@ def partials(
         means = explainer.evaluator.means(grids, scales.computed_on(scale), gradient=True)
     found = []
     for axes, grid, mean, base in zip(all_axes, grids, means, bases or [None] * len(grids)):
-        warn_of_gaps(explainer, grid, mean, scale)
+        warn_of_unpriced(explainer, grid, mean, scale)
         share, thin = _density(explainer, axes, limits)
         if scale == "relativity":
             base = _base(explainer, axes, share * np.isfinite(mean.value), base)
@@ -142,14 +143,18 @@ def _density(
 ) -> tuple[Array, Array]:
     """Each point's share of the weight, and whether it is thin."""
     records = explainer.records
-    spreads = [records.distribution(name) for name in axes]
-    thin = [density.thin_points(s, points, limits) for s, points in zip(spreads, axes.values())]
+    distributions = [records.distribution(name) for name in axes]
+    thin = [
+        density.thin_points(s, points, limits) for s, points in zip(distributions, axes.values())
+    ]
     if len(axes) == 1:
-        return spreads[0].shares(*axes.values()), thin[0]
-    rows, columns = (s.nearest(p).take(s.column.codes) for s, p in zip(spreads, axes.values()))
+        return distributions[0].shares(*axes.values()), thin[0]
+    rows, columns = (
+        s.nearest(p).take(s.column.codes) for s, p in zip(distributions, axes.values())
+    )
     shape = len(thin[0]) + 1, len(thin[1]) + 1
     cells = np.bincount(rows * shape[1] + columns, records.weights, shape[0] * shape[1])
-    share = cells.reshape(shape)[:-1, :-1] / spreads[0].total
+    share = cells.reshape(shape)[:-1, :-1] / distributions[0].total
     return share.ravel(), (thin[0][:, None] | thin[1] | (share == 0)).ravel()
 
 
@@ -187,8 +192,8 @@ def _by_group(
     if len(axes) > 1 or not isinstance(by, str | int) or by in axes:
         raise GlmpdpError("by= takes the name of one other column, and goes with one feature.")
     require_level(level)
-    (name, points), spread = next(iter(axes.items())), records.distribution(by)
-    bands = grouped(spread, 20 if len(spread.column.values) <= 20 else 5)
+    (name, points), distribution = next(iter(axes.items())), records.distribution(by)
+    bands = grouped(distribution, 20 if len(distribution.column.values) <= 20 else 5)
     used = np.flatnonzero(np.bincount(bands.codes, records.weights))
     if len(used) > MAX_GROUPS:
         raise GlmpdpError(
@@ -201,11 +206,11 @@ def _by_group(
     parts = []
     for rows in groups:
         mean = explainer.evaluator.means([grid], scales.computed_on(scale), rows, gradient=True)[0]
-        warn_of_gaps(explainer, grid, mean, scale, rows)
+        warn_of_unpriced(explainer, grid, mean, scale, rows)
         if scale == "relativity":
             mean = scales.relative(mean, _at_base(explainer, axes, mean, base, rows))
         own = Distribution.of(records.column(name).take(rows), records.weights[rows])
-        share = own.shares(points) * own.total / spread.total
+        share = own.shares(points) * own.total / distribution.total
         thin = density.thin_points(own, points, DEFAULT, records.distribution(name))
         parts.append({**scales.bands(explainer, mean, scale, level), "share": share, "thin": thin})
     columns = {key: np.column_stack([part[key] for part in parts]).ravel() for key in parts[0]}
@@ -224,7 +229,7 @@ def _result(
     by: str | None = None,
     groups: Sequence[Rows] = (ALL,),
 ) -> Partial:
-    spreads = [explainer.records.distribution(name) for name in axes]
+    distributions = [explainer.records.distribution(name) for name in axes]
     name, points = next(iter(axes.items()))
 
     def support() -> pd.DataFrame:
@@ -240,9 +245,9 @@ def _result(
         scale=scale,
         base=base,
         level=level,
-        levelled=tuple(map(density.has_levels, spreads)) + (True,) * (by is not None),
+        levelled=tuple(map(density.has_levels, distributions)) + (True,) * (by is not None),
         limits=limits,
         _support=Deferred(support),
-        _ends=Deferred(lambda: density.ends(spreads[0], points, limits)),
-        _histograms=Deferred(lambda: [density.histogram(spread) for spread in spreads]),
+        _ends=Deferred(lambda: density.ends(distributions[0], points, limits)),
+        _histograms=Deferred(lambda: [histogram(distribution) for distribution in distributions]),
     )

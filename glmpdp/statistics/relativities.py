@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.errors import GlmpdpError
 from glmpdp.explainer import Explainer
 from glmpdp.results import Result
-from glmpdp.statistics.curve import Partial
 from glmpdp.statistics.effects import stacked
 from glmpdp.statistics.partial import make_axes, partials
+from glmpdp.statistics.partial_result import Partial
 from glmpdp.statistics.scales import base_label
 from glmpdp.text import labels, listing
 
@@ -83,7 +83,7 @@ def relativities(
     For a plain term under a log link these are exp of the coefficients. The base is the value with
     most weight unless `base` gives one, as in `base={"zone": "rural"}`.
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     names = explainer.selected(features)
     if not isinstance(base or {}, Mapping):
         raise GlmpdpError('base must be a dict, as in base={"zone": "rural"}.')

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import bound
+from glmpdp.binding.explain import as_explainer
 from glmpdp.data.rows import Array, spans
 from glmpdp.errors import require_count
 from glmpdp.explainer import Explainer
-from glmpdp.models.formula.estimability import whitener
 from glmpdp.results import Result
 from glmpdp.statistics.dispersion import Fit
 from glmpdp.statistics.scores import Outcomes, Ranking
+from glmpdp.structure.estimability import whitener
 from glmpdp.text import show
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def residuals(model: Any, *, seed: int = 0) -> Residuals:
     `fitted` is each record's expected outcome over its own exposure, as in `fit.fittedvalues`.
     Leverage and Cook's distance are those of statsmodels' `get_influence()`.
     """
-    explainer = bound(model)
+    explainer = as_explainer(model)
     require_count("seed", seed, 0)
     fit = Fit.of(explainer, "residuals")
     Outcomes(explainer, "residuals").require_possible(fit.family)

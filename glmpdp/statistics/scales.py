@@ -10,7 +10,7 @@ from glmpdp.data.rows import Array
 from glmpdp.engines.base import Mean
 from glmpdp.errors import GlmpdpError, require_choice
 from glmpdp.explainer import Context, Explainer
-from glmpdp.models.links import IDENTITY, LOG, LOGIT, POSITIVE, REAL, UNIT, Link
+from glmpdp.structure.links import IDENTITY, LOG, LOGIT, POSITIVE, REAL, UNIT, Link
 from glmpdp.text import show
 
 SCALES = ("response", "link", "relativity")

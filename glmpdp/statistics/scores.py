@@ -7,7 +7,7 @@ import numpy as np
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError
 from glmpdp.explainer import Explainer
-from glmpdp.models.families import Family
+from glmpdp.structure.families import Family
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,0 @@
-"""Readers that turn each tree library's models into one `Ensemble` form."""

@@ -1,0 +1,1 @@
+"""One reader for each library, each giving a `Model`."""

@@ -1,0 +1,1 @@
+"""Reading a statsmodels result: its terms, its records and its covariance."""

@@ -1,0 +1,50 @@
+"""The terms of a patsy design."""
+
+from collections import ChainMap
+from types import SimpleNamespace
+from typing import Any
+
+from glmpdp.data.book import Book
+from glmpdp.errors import GlmpdpError
+from glmpdp.readers.statsmodels_fits.factors import make_factor, nan_outside
+from glmpdp.structure.terms import CodedFactor, Factor, Term
+
+
+def read_terms(design_info: Any, book: Book) -> tuple[Term, ...]:
+    factors = {key: _factor(info, book) for key, info in design_info.factor_infos.items()}
+    terms, start = [], 0
+    for subterms in design_info.term_codings.values():
+        for subterm in subterms:
+            contrasts = subterm.contrast_matrices
+            parts = (
+                CodedFactor.coded(factors[key], contrasts[key].matrix)
+                if key in contrasts
+                else CodedFactor(factors[key])
+                for key in subterm.factors
+            )
+            terms.append(Term(tuple(parts), start))
+            start += subterm.num_columns
+    return tuple(terms)
+
+
+def _factor(info: Any, book: Book) -> Factor:
+    label, state = info.factor.name(), info.state
+    if "eval_code" not in state:
+        raise GlmpdpError(f"The term {label} is not formula text. Fit from a formula string.")
+    transforms, bounds = dict(state["transforms"]), []
+    for name, transform in state["transforms"].items():
+        if type(transform).__name__ == "BS":
+            bounds.append((transform._all_knots.min(), transform._all_knots.max()))
+            transforms[name] = SimpleNamespace(
+                transform=nan_outside(transform.transform, *bounds[-1])
+            )
+    return make_factor(
+        label,
+        state["eval_code"],
+        ChainMap(transforms, state["eval_env"].namespace),
+        transforms,
+        book,
+        levels=info.categories,
+        width=info.num_columns or 1,
+        bounds=bounds,
+    )

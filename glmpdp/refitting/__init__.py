@@ -1,0 +1,1 @@
+"""Fitting a GLM again, with other terms or on other records."""

@@ -1,0 +1,1 @@
+"""What models are made of: links, families, formula terms, trees and likelihoods."""
