@@ -3,7 +3,9 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,8 +18,25 @@ class GlmpdpWarning(UserWarning):
     """The result is right, but something about it must be known before it is used."""
 
 
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def unwarned() -> Iterator[list[str]]:
+    """Collect the package's warnings in a list, in place of raising them. Safe across threads."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the line of the user's script that led here."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     frame, depth = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("glmpdp."):
         frame, depth = frame.f_back, depth + 1

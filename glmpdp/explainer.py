@@ -1,7 +1,8 @@
 """A model bound to its records, its unit and an engine."""
 
+import pickle
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -9,17 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmpdp.data.column import Column
 from glmpdp.data.grid import default_points, given_points, require_points
 from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
 from glmpdp.data.support import Support
+from glmpdp.data.unit import Unit
 from glmpdp.derivation.derived import Derived
 from glmpdp.engines.base import Engine
 from glmpdp.errors import GlmpdpError, did_you_mean
 from glmpdp.models.model import Model
+from glmpdp.snapshots import dumps
+from glmpdp.specification import Specification
 from glmpdp.structure.families import Family
 from glmpdp.structure.terms import Term, through
-from glmpdp.text import counted, show
+from glmpdp.text import counted, listing, moving_together, show
 
 
 @dataclass(frozen=True)
@@ -27,29 +32,82 @@ class Context:
     """What a result must say of the model and records behind it."""
 
     label: str
-    unit: str
+    measure: Unit
     link: str
     records: int
     weight_name: str
+    correction: str | None = None  # how the bands differ from the fit's own
+    moved: tuple[tuple[str, tuple[str, ...]], ...] = ()  # derived columns, with their sources
+    names: Mapping[Any, str] = field(default_factory=dict)  # that readers know the columns by
+
+    @property
+    def unit(self) -> str:
+        return self.measure.words(self.names)
+
+    @property
+    def weight(self) -> str:
+        return self.names.get(self.weight_name, self.weight_name)
+
+    @property
+    def band_kind(self) -> str:
+        """What a legend adds where the bands are not the fit's own."""
+        return "" if self.correction is None else " (adjusted)"
 
     def __str__(self) -> str:
         weighted = "" if self.weight_name == "records" else f", weighted by {self.weight_name}"
-        return f"Model: {self.label}, {self.link} link. {counted(self.records)}{weighted}."
+        lines = [f"Model: {self.label}, {self.link} link. {counted(self.records)}{weighted}."]
+        lines += [f"{moving_together(self.moved)}."] * bool(self.moved)
+        lines += [f"Intervals: {self.correction}."] * bool(self.correction)
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explainer:
-    """A model bound to records. `explain` makes one, and every other function takes one."""
+    """A model bound to records. `explain` makes one, and every other function takes one.
 
+    It holds a private copy of the model and the data, so later edits and refits do not change it,
+    and it can be pickled.
+
+    Attributes
+    ----------
+    features : list of str
+        The raw columns whose curves can be drawn.
+    unit : str
+        What a prediction measures, as in "nclaims per expo".
+    link, engine, label : str
+        The link, the way in which curves are computed, and the model's name.
+    controls : dict
+        Inputs that are no rating factors, with the values that they are priced at.
+    """
+
+    specification: Specification
     model: Model
     records: Records
-    evaluator: Engine
+    pricer: Engine  # the engine itself, of which `engine` is the name
     derived: Derived
-    label: str
-    unit: str
+    measure: Unit
     reason: str  # why this engine runs
-    chosen: tuple[str, ...] | None  # from features=
-    given: tuple[Any, Mapping[str, Any]]  # the arguments of `explain`, to bind again
+    controls: Mapping[str, Any]
+    chosen: tuple[str, ...] | None = None  # from features=
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (dumps({f.name: getattr(self, f.name) for f in fields(self)}),)
+
+    @property
+    def label(self) -> str:
+        return str(self.specification.label or self.model.name)
+
+    @property
+    def unit(self) -> str:
+        return str(self.measure)
+
+    def require_unchanged(self) -> None:
+        """A function cannot be copied, so make sure that what it calls has not been refitted."""
+        if not self.pricer.is_unchanged():
+            raise GlmpdpError(
+                f"The model {self.label!r} no longer gives the predictions that it gave when it "
+                "was bound: something that it calls has been refitted or edited. Bind it again."
+            )
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -59,21 +117,22 @@ class Explainer:
 
     @property
     def features(self) -> list[str]:
-        return list(self.inputs if self.chosen is None else self.chosen)
+        names = self.inputs if self.chosen is None else self.chosen
+        return [name for name in names if name not in self.controls]
 
     @property
     def link(self) -> str:
-        return self.evaluator.link.name
+        return self.pricer.link.name
 
     @property
     def engine(self) -> str:
-        return self.evaluator.name
+        return self.pricer.name
 
     @property
     def is_training(self) -> bool:
         """Whether the records are exactly those that a statsmodels model was fitted on."""
         training = self.model.training
-        return training is not None and self.records.book is training.book
+        return training is not None and training.holds(self.records.book)
 
     @property
     def models_totals(self) -> bool:
@@ -91,7 +150,7 @@ class Explainer:
         """For each feature, those that share a formula term with it."""
         found: dict[str, set[str]] = {name: set() for name in self.inputs}
         for term in self.terms or ():
-            for name in term.sources:
+            for name in found.keys() & {*term.sources}:
                 found[name] |= {*term.sources} - {name}
         return {name: found[name] for name in self.features}
 
@@ -102,21 +161,18 @@ class Explainer:
 
     @cached_property
     def fitted(self) -> Array:
-        values = self.evaluator.predict()
+        values = self.pricer.predict()
         values.flags.writeable = False
         return values
 
     @cached_property
-    def precision(self) -> float:
-        """The relative rounding error of the model's own predictions."""
-        ensemble, some = self.model.ensemble, self.fitted[:1000]
-        if self.model.parts and self.model.glm is None:
-            return 4e-6  # either side may compute in float32
-        if self.engine == "trees" and ensemble is not None:
-            return max(ensemble.tolerance / 5, 1e-9)
-        with np.errstate(over="ignore"):
-            is_single = self.model.glm is None and (some == some.astype(np.float32)).all()
-        return 4e-6 if is_single else 1e-9
+    def price(self) -> Array:
+        """Each record's prediction with the controls at their stated values."""
+        if not self.controls:
+            return self.fitted
+        same = np.zeros(len(self.records), np.uint8)
+        held = {n: Column(self.points(n, [v]), same) for n, v in self.controls.items()}
+        return self.pricer.predict(replaced=held)
 
     def predict(self) -> pd.Series:
         """One prediction per record, in `unit`."""
@@ -124,8 +180,15 @@ class Explainer:
 
     @cached_property
     def context(self) -> Context:
+        records, glm = self.records, self.model.glm
         return Context(
-            self.label, self.unit, self.link, len(self.records), self.records.weight_name
+            self.label,
+            self.measure,
+            self.link,
+            len(records),
+            records.weight_name,
+            None if glm is None else glm.correction,
+            tuple((name, rule.sources) for name, rule in self.derived.items()),
         )
 
     @cached_property
@@ -144,10 +207,12 @@ class Explainer:
         """Check that `name` can be moved."""
         if isinstance(name, str | int | np.integer) and name in self.inputs:
             return name
-        if self.model.rates is not None:
+        self._require_free(name)
+        if not self.model.has_curves:
             raise GlmpdpError(
-                f"{self.model.rates!r} is a column of rates, which cannot price other values of a "
-                "feature. Use lift, actual_vs_expected or compare, or pass the rating function."
+                f"{self.model.response!r} is a column of rates, which cannot price other values "
+                "of a feature. Use lift, actual_vs_expected or compare, or pass the rating "
+                "function."
             )
         if isinstance(name, str) and name in self.derived:
             sources = " or ".join(map(repr, self.derived[name].sources))
@@ -156,11 +221,19 @@ class Explainer:
         fault = "is a column that the model does not use" if unused else "is not a feature"
         raise GlmpdpError(f"{name!r} {fault}. {did_you_mean(name, self.inputs)}")
 
+    def _require_free(self, name: Any) -> None:
+        if locked := [term for term in self.model.locked if str(name) in term]:
+            raise GlmpdpError(
+                f"The fit kept the columns of {listing(locked)}, but not the values that they were "
+                "made from. Pass the frame that dmatrices was given, with explain(fit, data=...)."
+            )
+
     def selected(self, features: Any) -> list[str]:
         """The features asked for; by default all that vary."""
         if features is None:
             names = [f for f in self.features if not self.is_constant(f)]
-            if not names and self.model.rates is not None:
+            self._require_free("")
+            if not names and not self.model.has_curves:
                 self.feature(None)
         else:
             given = features if pd.api.types.is_list_like(features) else [features]
@@ -206,7 +279,7 @@ class Explainer:
     def __str__(self) -> str:
         records, model = self.records, self.model
         lines = {
-            "Model": model.kind if self.label == model.kind else f"{self.label} ({model.kind})",
+            "Model": model.name if self.label == model.name else f"{self.label} ({model.name})",
             "Formula": model.formula,
             "Family": model.family,
             "Link": self.link + ("" if model.link else " (assumed; set it with link=)"),
@@ -215,6 +288,10 @@ class Explainer:
             "Left out": "; ".join(f"{n:,} ({why})" for why, n in records.left_out.items()),
             "Weight": f"{records.weight_name}, total {show(np.sum(records.weights), 6)}",
             "Features": ", ".join(map(str, self.features)),
+            "Controls": ", ".join(f"{n} = {show(v)}" for n, v in self.controls.items()),
+            "Derived": moving_together(self.context.moved),
+            "Clusters": records.cluster_name,
+            "Bands": self.context.correction,
             "Engine": f"{self.engine}, since {self.reason}",
         }
         return "\n".join(f"{name + ':':<10}{text}" for name, text in lines.items() if text)
@@ -223,3 +300,7 @@ class Explainer:
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(str(self))}</pre>"
+
+
+def _unpickled(stored: bytes) -> Explainer:
+    return Explainer(**pickle.loads(stored))

@@ -2,13 +2,11 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
 
-T = TypeVar("T")
 DELAY = 2.0  # seconds of work before a bar appears
 
 
-def progress(steps: Iterable[T], total: int, task: str) -> Iterable[T]:
+def progress[T](steps: Iterable[T], total: int, task: str) -> Iterable[T]:
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if total < 2 or not watched:
         return steps

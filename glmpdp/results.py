@@ -4,15 +4,14 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pandas as pd
 
+from glmpdp.data.book import owned
 from glmpdp.explainer import Context
 from glmpdp.text import show
 
-T = TypeVar("T")
-COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 WIDTH = 100
 
 
@@ -24,7 +23,7 @@ class Result:
     def __getattribute__(self, name: str) -> Any:
         # A result cannot be changed through the tables that it hands out.
         value = object.__getattribute__(self, name)
-        return value.copy(deep=not COPIES_ON_WRITE) if isinstance(value, pd.DataFrame) else value
+        return owned(value) if isinstance(value, pd.DataFrame | pd.Series) else value
 
     @property
     def title(self) -> str:
@@ -58,7 +57,7 @@ def _formats(table: pd.DataFrame) -> dict[str, Any]:
     return {"float_format": show, "na_rep": "-", "max_rows": 120 if len(table) <= 120 else 40}
 
 
-class Deferred(Generic[T]):
+class Deferred[T]:
     """A value that is computed when first wanted, or when its owner is pickled."""
 
     def __init__(self, compute: Callable[[], T]) -> None:

@@ -54,3 +54,29 @@ def listing(values: Iterable[Any], most: int = 5) -> str:
 
 def counted(count: int, noun: str = "record") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def moving_together(moved: Iterable[tuple[str, tuple[str, ...]]]) -> str:
+    """Derived columns and their sources, as in "age2 and band move with age"."""
+    by_source: dict[tuple[str, ...], list[str]] = {}
+    for name, sources in moved:
+        by_source.setdefault(sources, []).append(name)
+    return "; ".join(
+        f"{listing(names, 3)} move{'s' * (len(names) == 1)} with {listing(sources)}"
+        for sources, names in by_source.items()
+    )
+
+
+def show_p(p: float) -> str:
+    """A p-value as R prints it."""
+    return "-" if np.isnan(p) else "< 2e-16" if p < 2e-16 else f"{p:.2g}"
+
+
+def decimals(column: pd.Series) -> int:
+    """How many give a column's typical number three significant digits."""
+    sizes = np.abs(column[np.isfinite(column) & (column != 0)])
+    if column.dtype.kind == "i" or not len(sizes):
+        return 0
+    return int(
+        np.clip(2 + (sizes.max() < 10 * sizes.min()) - np.floor(np.log10(sizes.median())), 0, 8)
+    )

@@ -8,12 +8,17 @@ from glmpdp.errors import GlmpdpError
 
 @dataclass(frozen=True, kw_only=True)
 class Thresholds:
-    """The limits past which `check` raises a flag.
+    """The limits past which `check` raises a flag, and `validate` a concern.
 
     Attributes
     ----------
     material
-        Effects smaller than this part of the mean prediction are never flagged.
+        Effects smaller than this part of the mean prediction are never flagged, and a concern must
+        put this share of total expected at stake.
+    price_change
+        A price that would move by less than this is not counted as at stake.
+    significance
+        The chance that one of `validate`'s tests, with its whole search, raises a false concern.
     interaction
         The part of the ICE curves' movement, on the link scale, that they do not share.
     cancellation
@@ -30,6 +35,8 @@ class Thresholds:
     """
 
     material: float = 0.01
+    price_change: float = 0.05
+    significance: float = 0.003
     interaction: float = 0.10
     cancellation: float = 0.50
     average_record: float = 0.05

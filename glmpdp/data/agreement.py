@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.data.rows import Array
+from glmpdp.data.rows import Array, spaced
 
 # Relative differences that rounding explains.
 DOUBLE = 1e-9  # after a long sum in float64
 SINGLE = 1e-5  # in a model or a column that is held in float32
+FLOAT32 = 4e-6  # of one prediction that was summed in float32
+WHOLE = 1e-4  # the distance from a whole number that such rounding explains
 
 
 def is_rowwise(function: Callable[[Array], Array], rows: Array, tolerance: float = DOUBLE) -> bool:
@@ -52,3 +54,16 @@ def columns_read(function: Callable[[pd.DataFrame], Any], frame: pd.DataFrame) -
             return True
 
     return [name for name in frame.columns if needs(name)]
+
+
+def is_whole(values: Array) -> bool:
+    """Whether values are counts, perhaps divided by an exposure and multiplied by it again."""
+    return not (np.abs(values - values.round()) > WHOLE).any()
+
+
+def is_monotone(first: Array, second: Array) -> bool:
+    """Whether one column is a rising function of the other, such as its logarithm or a cap."""
+    some = spaced(len(first), 2000)
+    order = some[np.lexsort((second[some], first[some]))]
+    steps, rises = np.diff(first[order]), np.diff(second[order])
+    return bool((rises >= 0).all() and not rises[steps == 0].any())

@@ -10,6 +10,8 @@ from glmpdp.data.column import Column, encode
 from glmpdp.data.rows import Array, spaced
 from glmpdp.errors import GlmpdpError, did_you_mean
 
+SAME = 2e-6  # relative; loose enough for the logarithm of a float32 column
+
 
 def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
@@ -17,7 +19,12 @@ def as_frame(data: Any) -> pd.DataFrame:
     elif type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
         frame = pd.DataFrame({series.name: series.to_numpy() for series in data.get_columns()})
     elif isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
-        frame = pd.DataFrame(data)
+        try:
+            frame = pd.DataFrame(data)
+        except ValueError as error:
+            raise GlmpdpError(
+                f"data does not make a table ({error}). Give each column a list of one length."
+            ) from error
     elif isinstance(data, np.ndarray) and data.ndim == 2:
         frame = pd.DataFrame(data, columns=[f"x{k}" for k in range(data.shape[1])])
     else:
@@ -30,15 +37,41 @@ def as_frame(data: Any) -> pd.DataFrame:
     return frame
 
 
+def owned[T: (pd.DataFrame, pd.Series)](frame: T) -> T:
+    """A frame that later edits to the original do not reach: pandas copies on writing."""
+    return frame.copy(deep=False)
+
+
 class Book:
+    """Some rows of a frame. Each column is coded when it is first wanted, and only once."""
+
     def __init__(
         self, frame: pd.DataFrame, rows: Array | None = None, categorical: Iterable[str] = ()
     ) -> None:
-        self.origin = frame  # only to tell whether two books are of one frame
-        self.frame = frame.copy(deep=False)
+        self.frame = frame
         self.rows = rows if rows is not None and len(rows) < len(frame) else None
         self.categorical = frozenset(categorical)  # numbers that a model takes as levels
+        self.key = object()  # shared by books of the very same records
         self._columns: dict[str, Column] = {}
+
+    def widened(self, frame: pd.DataFrame, same: Iterable[str]) -> Book:
+        """The same records in a frame with other columns, of which `same` are unchanged."""
+        book = Book(frame, self.rows, self.categorical)
+        book.key = self.key
+        book._columns = {name: self._columns[name] for name in same if name in self._columns}
+        return book
+
+    def agrees_with(self, frame: pd.DataFrame, names: Iterable[str]) -> bool:
+        """Whether a frame has this one's rows, with the same values in these columns."""
+
+        def same(own: pd.Series, other: pd.Series) -> bool:
+            if own.ndim > 1 or other.ndim > 1 or own.dtype == other.dtype:
+                return own.equals(other)
+            return own.astype(object).equals(other.astype(object))
+
+        return self.frame.index.equals(frame.index) and all(
+            name in frame.columns and same(self.frame[name], frame[name]) for name in names
+        )
 
     def __len__(self) -> int:
         return len(self.frame if self.rows is None else self.rows)
@@ -64,6 +97,10 @@ class Book:
             raise GlmpdpError(f"The data has several columns named {name!r}. Keep one of them.")
         return series if self.rows is None else series.take(self.rows)
 
+    def dtype(self, name: str) -> Any:
+        series = self.frame[name] if name in self else None
+        return (self.series(name) if series is None or series.ndim > 1 else series).dtype
+
     def column(self, name: str) -> Column:
         if name not in self._columns:
             self._columns[name] = encode(self.series(name), name in self.categorical)
@@ -76,9 +113,8 @@ class Book:
             column = self._columns[name]
             self._columns[name] = Column(column.values, column.codes, True)
 
-    def keep(self, wanted: Array) -> "Book":
+    def keep(self, wanted: Array) -> Book:
         book = Book(self.frame, self.positions[wanted], self.categorical)
-        book.origin = self.origin
         book._columns = {name: c.take(wanted).compact() for name, c in self._columns.items()}
         return book
 
@@ -111,20 +147,24 @@ class Book:
             "Pass a column name, or one value for each row."
         )
 
-    def matching(self, values: Array) -> list[str]:
-        """The numeric columns that equal `values`."""
-        some, frame = spaced(len(self), 16), self.frame
-        rows = some if self.rows is None else self.rows[some]
+    def numbers_at(self, some: Array) -> pd.DataFrame:
+        """Every numeric column at a few records, as floats."""
+        frame = self.frame
         single = ~frame.columns.duplicated(keep=False)
         names = frame.columns[single & np.array([dtype.kind in "iufb" for dtype in frame.dtypes])]
-        head = frame.take(rows)[names].to_numpy(dtype=float, na_value=np.nan)
-        likely = names[_same(head, values[some, None])]
+        head = frame.take(some if self.rows is None else self.rows[some])[names]
+        return pd.DataFrame(head.to_numpy(dtype=float, na_value=np.nan), columns=names)
+
+    def matching(self, values: Array) -> list[str]:
+        """The numeric columns that equal `values`."""
+        some = spaced(len(self), 16)
+        head = self.numbers_at(some)
+        likely = head.columns[_same(head.to_numpy(), values[some, None])]
         return [name for name in likely if _same(floats(self.series(name)), values)]
 
 
 def _same(found: Array, wanted: Array) -> Any:
-    # Loose enough for the logarithm of a float32 column.
-    return (np.abs(found - wanted) <= 2e-6 * np.abs(wanted)).all(axis=0)
+    return (np.abs(found - wanted) <= SAME * np.abs(wanted)).all(axis=0)
 
 
 def floats(series: pd.Series, role: str = "The value") -> Array:

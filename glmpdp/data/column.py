@@ -4,6 +4,7 @@ Formulas, tree thresholds, grids and bins all need only the distinct values, whi
 policies are far fewer than the records.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,11 +18,19 @@ from glmpdp.data.rows import Array, Rows, spaced
 from glmpdp.errors import GlmpdpError
 
 DAY = pd.Timedelta(days=1)
+MAX_BANDS = 500
+BAND = re.compile(
+    r"\s*(?P<below><=?|≤|under|up to|below)?(?:>=?|≥|over|from)?[\s(\[£$€]*"
+    r"(?P<start>-?(?:inf\b|\d{1,3}(?:,\d{3})+(?![\d\])])|\d+(?:\.\d+)?(?:e[+-]\d+)?))",
+    re.IGNORECASE,
+)
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """Row k holds `values[codes[k]]`."""
+
     values: pd.Index  # from `encode`: distinct and in order, with a missing value last
     codes: Array
     categorical: bool = False
@@ -29,13 +38,13 @@ class Column:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def take(self, rows: Rows) -> "Column":
+    def take(self, rows: Rows) -> Column:
         return self.recoded(self.codes[rows])
 
-    def recoded(self, codes: Array) -> "Column":
+    def recoded(self, codes: Array) -> Column:
         return Column(self.values, codes, self.categorical)
 
-    def compact(self) -> "Column":
+    def compact(self) -> Column:
         """The same records, without the values that none of them has."""
         used = np.bincount(self.codes, minlength=len(self.values)) > 0
         renumber = narrow(np.cumsum(used) - used, len(used))
@@ -182,10 +191,22 @@ def _mostly_distinct(series: pd.Series) -> bool:
 
 
 def _order(values: pd.Index) -> Array:
+    bands = [band_start(value) for value in values[:MAX_BANDS]] if values.dtype == object else []
+    if len(bands) == len(values) > 1 and sum(start is None for start in bands) <= len(bands) // 3:
+        starts = [np.inf if start is None else start for start in bands]  # "unknown" goes last
+        return np.lexsort((values.astype(str), starts))
     try:
         return values.argsort()
     except TypeError:  # numbers among text
         return values.astype(str).argsort()
+
+
+def band_start(value: Any) -> float | None:
+    """Where a band that is held as text, such as "(50, 100]", "<25" or "65+", starts."""
+    found = BAND.match(value) if isinstance(value, str) else None
+    if found is None:
+        return None
+    return -np.inf if found["below"] else float(found["start"].replace(",", ""))
 
 
 def combine(columns: Sequence[Column], size: int) -> tuple[Array, int]:
@@ -197,3 +218,23 @@ def combine(columns: Sequence[Column], size: int) -> tuple[Array, int]:
         codes, distinct = pd.factorize(codes.astype(np.int64) * len(column.values) + column.codes)
         count = len(distinct)
     return narrow(codes, count), count
+
+
+def determines(source: Column, column: Column) -> bool:
+    """Whether records with one value of `source` all have one value of `column`."""
+    return bool((column.codes[source.holders].take(source.codes) == column.codes).all())
+
+
+def is_number(column: Column) -> bool:
+    """Whether the values are plain numbers with an order: no levels, and no dates."""
+    return not column.categorical and column.values.dtype.kind in "if"
+
+
+def at_values(column: Column, curve: pd.Series, outside: float | None = None) -> Array:
+    """A curve at each of a column's values: interpolated, and by default level beyond its ends."""
+    found = np.append(curve, np.nan)[locate(column.values, curve.index)]
+    real = curve[curve.index.notna()].sort_index() if not column.categorical else curve[:0]
+    if not len(real):
+        return found
+    between = np.interp(column.numbers, as_numbers(real.index), real, outside, outside)
+    return np.where(column.missing, found, between)

@@ -9,6 +9,7 @@ from glmpdp.data.rows import Array
 from glmpdp.thresholds import Thresholds
 
 END = 0.1  # an end is this part of the plotted range
+NARROW_RECORDS = 2000  # from which a quarter of that holds enough records to be judged
 END_COLUMNS = ["start", "stop", "records", "share", "relative_density", "thin"]
 
 
@@ -35,18 +36,18 @@ def thin_points(
         # A long range makes the wide window blur a short tail, so look through a narrow one too,
         # where that would hold several distinct values and enough records to tell.
         narrow = END / 4 * np.ptp(real)
-        can_tell = len(distribution.column) >= 2000 and narrow > 2 * distribution.step
+        can_tell = distribution.size >= NARROW_RECORDS and narrow > 2 * distribution.step
         thin[~missing] = outside
-        if len(distribution.column) >= limits.level_records:
+        if distribution.size >= limits.level_records:
             for part in (END, END / 4) if can_tell else (END,):
                 thin[~missing] |= _windows(distribution, real, limits, part)[-1]
-        elif whole is not None and len(distribution.column) < len(whole.column) / 10:
+        elif whole is not None and distribution.size < whole.size / 10:
             thin[:] = True  # the group itself is a thin level
     return thin
 
 
 def _rare(distribution: Distribution, points: pd.Index, levels: int, limits: Thresholds) -> Array:
-    few = min(limits.level_records, len(distribution.column) / 10)
+    few = min(limits.level_records, distribution.size / 10)
     light = min(limits.level_share, limits.thin_density / max(levels, 1))
     return (distribution.gathered(distribution.count, points) < few) | (
         distribution.shares(points) < light
@@ -85,7 +86,7 @@ def ends(distribution: Distribution, points: pd.Index, limits: Thresholds) -> pd
     if has_levels(distribution) or points.hasnans:
         tips = [0, -1]
         start = stop = points[tips]
-        records = distribution.gathered(distribution.count, points)[tips]
+        records = distribution.gathered(distribution.records, points)[tips]
         share = distribution.shares(points)[tips]
         density = share * max(len(distribution.present), 1)
         thin = thin_points(distribution, points, limits)[tips]
@@ -94,7 +95,7 @@ def ends(distribution: Distribution, points: pd.Index, limits: Thresholds) -> pd
         low, high, share, density, thin = _windows(
             distribution, np.array([numbers.min(), numbers.max()]), limits
         )
-        records = distribution.between(distribution.running_count, low, high)
+        records = distribution.between(np.append(0, np.cumsum(distribution.records)), low, high)
         start, stop = distribution.column.at(low), distribution.column.at(high)
-    columns = [start, stop, records.astype(int), share, density, thin]
+    columns = [start, stop, records.round().astype(int), share, density, thin]
     return pd.DataFrame(dict(zip(END_COLUMNS, columns)), index=["low", "high"])

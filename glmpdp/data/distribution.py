@@ -12,16 +12,37 @@ from glmpdp.data.rows import Array
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
+    """The weight, experience and records at each of a column's values."""
+
     column: Column
-    weight: Array  # for each of the column's values
+    weight: Array
+    sizes: Array | None = None  # by row, as in `Records`
+    frequency: Array | None = None
 
     @classmethod
-    def of(cls, column: Column, weights: Array) -> "Distribution":
-        return cls(column, np.bincount(column.codes, weights, len(column.values)))
+    def of(
+        cls,
+        column: Column,
+        weights: Array,
+        sizes: Array | None = None,
+        frequency: Array | None = None,
+    ) -> Distribution:
+        return cls(column, np.bincount(column.codes, weights, len(column.values)), sizes, frequency)
 
     @cached_property
     def count(self) -> Array:
-        return np.bincount(self.column.codes, minlength=len(self.column.values))
+        """Records' worth of experience, by which a value is thin or not."""
+        # Rounded so that policies and their cells fall on the same side of a limit.
+        return np.bincount(self.column.codes, self.sizes, len(self.column.values)).round(6)
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.count.sum())
+
+    @cached_property
+    def records(self) -> Array:
+        """The number of records, as a table shows it."""
+        return np.bincount(self.column.codes, self.frequency, len(self.column.values))
 
     @cached_property
     def running_weight(self) -> Array:
@@ -68,19 +89,6 @@ class Distribution:
     @property
     def is_constant(self) -> bool:
         return len(self.present) + self.has_missing < 2
-
-    @property
-    def is_identifier(self) -> bool:
-        """Whether values name records: text that is mostly distinct, or serial numbers."""
-        distinct, size = len(self.column.values), len(self.column)
-        if distinct < 50 or distinct < 0.5 * size:
-            return False
-        if self.column.categorical:
-            return True
-        if self.column.values.dtype.kind not in "if" or (self.numbers % 1).any():
-            return False
-        in_order = (self.column.codes[1:] >= self.column.codes[:-1]).all()
-        return bool(distinct >= 200 and (distinct > 0.999 * size or in_order))
 
     def quantiles(self, shares: Array) -> Array:
         """Positions in `present` of the weighted quantiles."""

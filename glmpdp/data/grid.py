@@ -29,7 +29,7 @@ class Grid:
         return math.prod(self.shape)
 
     @classmethod
-    def over(cls, axes: Mapping[str, pd.Index]) -> "Grid":
+    def over(cls, axes: Mapping[str, pd.Index]) -> Grid:
         """Every combination of the axes, the last moving fastest."""
         shape = tuple(len(points) for points in axes.values())
         require_cells(math.prod(shape))
@@ -88,7 +88,7 @@ def given_points(name: str, column: Column, given: Any, levels: pd.Index | None)
             return dates if dates.tz else dates.tz_localize(column.values.tz)
         if isinstance(column.values, pd.TimedeltaIndex):
             return pd.TimedeltaIndex(points)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     numeric = points.dtype.kind in "if" or points.isna().all()
     if not numeric or column.values.dtype.kind not in "if" or np.isinf(points.astype(float)).any():

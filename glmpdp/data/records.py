@@ -9,25 +9,44 @@ import numpy as np
 from glmpdp.data.book import Book
 from glmpdp.data.column import Column
 from glmpdp.data.distribution import Distribution
-from glmpdp.data.rows import Array
+from glmpdp.data.rows import ALL, Array, Rows
 from glmpdp.errors import GlmpdpError, warn
 from glmpdp.text import counted
 
-VECTORS = ("weights", "exposure", "offset", "target", "prior", "frequency")
+VECTORS = ("weights", "exposure", "offset", "target", "prior", "frequency", "sizes", "clusters")
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
+    """The rows that a model is examined on, with what each one weighs, stands for and shows.
+
+    A row is not always a record: it may be a rating cell of many policies, or one month of one.
+    """
+
     book: Book
-    weights: Array  # of each record in every mean
+    weights: Array  # of each row in every mean
     exposure: Array | None = None  # prediction x exposure is the expected target
     offset: Array | None = None  # on the link scale, with exposure taken out
     target: Array | None = None
     prior: Array | None = None  # the target's variance is divided by this
-    frequency: Array | None = None  # how many records a row stands for
+    frequency: Array | None = None  # how many identical records a row stands for
+    sizes: Array | None = None  # how many records' worth of experience a row holds; None: one
+    are_cells: bool = False  # whether a row's outcome is the total of several records
+    clusters: Array | None = None  # a code shared by rows that are not independent
     per: str | None = None  # the name of the exposure, where predictions are rates
-    weight_name: str = "records"
+    weight_names: tuple[str, ...] = ()  # of the factors of the weight
+    cluster_name: str | None = None  # set with no `clusters` where they could not be found
+    roles: frozenset[str] = frozenset()  # the columns behind all of these
     left_out: Mapping[str, int] = field(default_factory=dict)  # by reason
+
+    @property
+    def weight_name(self) -> str:
+        return " x ".join(self.weight_names) or "records"
+
+    @cached_property
+    def size(self) -> float:
+        """How many records' worth of experience there is in all."""
+        return float(len(self) if self.sizes is None else self.sizes.sum())
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -41,13 +60,18 @@ class Records:
 
     def distribution(self, name: str) -> Distribution:
         if name not in self._distributions:
-            self._distributions[name] = Distribution.of(self.column(name), self.weights)
+            self._distributions[name] = self.spread(self.column(name))
         return self._distributions[name]
+
+    def spread(self, column: Column, rows: Rows = ALL) -> Distribution:
+        """How some rows are spread over any column that has a value for every row."""
+        sizes, frequency = (None if v is None else v[rows] for v in (self.sizes, self.frequency))
+        return Distribution.of(column.take(rows), self.weights[rows], sizes, frequency)
 
     def mean(self, values: Array) -> float:
         return float(np.einsum("i,i", self.weights, values) / self.weights.sum())
 
-    def without(self, unwanted: Array, reason: str, remedy: str = "") -> "Records":
+    def without(self, unwanted: Array, reason: str, remedy: str = "") -> Records:
         """Leave records out, and say how many and why."""
         count = int(unwanted.sum())
         if not count:
@@ -58,16 +82,17 @@ class Records:
         warn(f"{counted(count)} of {len(self):,} left out: {reason}. {remedy}".strip())
         return self.keep(kept, reason)
 
-    def keep(self, kept: Array, reason: str) -> "Records":
+    def keep(self, kept: Array, reason: str) -> Records:
         if kept.all():
             return self
+        count = self.left_out.get(reason, 0) + int((~kept).sum())
+        return replace(self.at(kept), left_out={**self.left_out, reason: count})
+
+    def at(self, rows: Array) -> Records:
+        """Some of the records, with nothing said to be left out."""
         vectors = {name: getattr(self, name) for name in VECTORS}
-        return replace(
-            self,
-            book=self.book.keep(kept),
-            left_out={**self.left_out, reason: int((~kept).sum())},
-            **{name: values[kept] for name, values in vectors.items() if values is not None},
-        )
+        some = {name: values[rows] for name, values in vectors.items() if values is not None}
+        return replace(self, book=self.book.keep(rows), **some)
 
     def observed(self, purpose: str) -> tuple[Array, Array]:
         """The target in the unit of the predictions, and weights that are 0 where it is missing."""

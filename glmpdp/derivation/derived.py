@@ -22,10 +22,13 @@ NAMESPACE = {"np": np, "pd": pd, "log": np.log, "exp": np.exp, "sqrt": np.sqrt}
 
 @dataclass(frozen=True, eq=False)
 class Derivation:
+    """The rule for one derived column."""
+
     name: str
     sources: tuple[str, ...]  # columns that are not themselves derived
     function: Callable[[Columns], Any]
     dtypes: Mapping[str, Any]
+    learned: bool = False  # from the data, and not stated by the user
 
     def __call__(self, columns: Mapping[str, Column]) -> Column:
         """The derived column, computed once for each distinct combination of its sources."""
@@ -44,6 +47,8 @@ class Derivation:
 
 
 class Derived(dict[str, Derivation]):
+    """The rules of a bound model, by the column that each one makes."""
+
     def raw(self, names: Iterable[str]) -> tuple[str, ...]:
         """The names with each derived column replaced by its sources."""
         nested = (self[name].sources if name in self else (name,) for name in names)
@@ -123,6 +128,8 @@ def with_derived(frame: pd.DataFrame, derived: Derived) -> pd.DataFrame:
     """The frame with every derived column. Those that it already has must agree with their rule."""
     book, absent = Book(frame), {}
     for name, derivation in derived.items():
+        if derivation.learned and name in book:
+            continue
         found = derivation({source: book.column(source) for source in derivation.sources}).series()
         if name not in book:
             absent[name] = found.array
@@ -134,4 +141,4 @@ def with_derived(frame: pd.DataFrame, derived: Derived) -> pd.DataFrame:
                 f"derived[{name!r}] does not give the values of column {name!r} in the data. "
                 "Correct the rule, so that it is the one that made the column."
             )
-    return frame.assign(**absent) if absent else frame
+    return pd.concat([frame, pd.DataFrame(absent, frame.index)], axis=1) if absent else frame

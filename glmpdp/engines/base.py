@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from glmpdp.data.agreement import DOUBLE
 from glmpdp.data.grid import Grid, Replaced
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array, Rows, chunks, length, positions, spans
 from glmpdp.progress import progress
+from glmpdp.structure.glm import Glm
 from glmpdp.structure.links import Link
 
-T = TypeVar("T")
 Tracer = Callable[[Rows], list[Array]]  # records to their curves: records x points, for each grid
 Summary = Callable[[int, Rows, Array], Any]  # a grid's number, records and curves, to a sum
 
@@ -27,7 +28,17 @@ class Mean:
 
 
 class Engine:
-    name: str
+    """Prices records with some features replaced.
+
+    A subclass need only define `evaluate`. Curves and means follow from it, and are overridden
+    where the model's structure gives a shorter way to the same numbers.
+    """
+
+    name: str  # for summaries only: code asks for the attributes below
+    cost = 0  # the rank of its cost for each point
+    follows_terms = False  # whether features that share no term are sure to add on the link scale
+    rounding = DOUBLE  # the relative error of the model's own predictions
+    noise = 1e-13  # and of this engine's, which is what is left of an exact zero
     cells = 2**18  # records x points that are held at once
 
     def __init__(self, records: Records, link: Link, native: Link) -> None:
@@ -44,8 +55,12 @@ class Engine:
         with np.errstate(all="ignore"):
             return self.rescale(self.evaluate(rows, replaced or {}), scale)
 
+    def is_unchanged(self) -> bool:
+        """Whether the model still predicts what it did, where the engine calls it."""
+        return True
+
     def rescale(self, values: Array, scale: str) -> Array:
-        if scale == "link" and self.native is self.link:
+        if scale == "link" and self.native == self.link:
             return values
         mean = self.native.inverse(values)
         return self.link.forward(mean) if scale == "link" else mean
@@ -64,7 +79,7 @@ class Engine:
         """Which grids are traced together."""
         return [[k] for k in range(len(grids))]
 
-    def map(self, work: Callable[[Rows], T], parts: Iterable[Rows]) -> Iterator[T]:
+    def map[T](self, work: Callable[[Rows], T], parts: Iterable[Rows]) -> Iterator[T]:
         return map(work, parts)
 
     def scan(
@@ -111,6 +126,26 @@ class Engine:
             return np.einsum("i,ig->g", weights[part], curves)
 
         return [Mean(s / weights[rows].sum()) for s in self.scan(grids, scale, total, rows)]
+
+    def refitted(self, glm: Glm, eta: Array) -> Engine:
+        """With other coefficients for the same terms, where the engine follows terms."""
+        raise NotImplementedError
+
+    def total_gradients(self, weights: Array, codes: Array, count: int) -> Array | None:
+        """Of each group's weighted total of predictions, as groups x coefficients."""
+        return None
+
+    def condensed(self, grid: Grid) -> tuple[Array, Array] | None:
+        """A few link-scale curves, with weights, that move as all the records' curves do."""
+        return None
+
+    def cuts(self, name: str) -> Array | None:
+        """Where each new step starts, if every curve of this numeric feature is made of steps."""
+        return None
+
+    def link_curve(self, name: str) -> Array | None:
+        """The link-scale PDP at each distinct value, up to a constant, where that is cheap."""
+        return None
 
     def weighted(self, rows: Rows = ALL) -> Rows:
         """The rows that carry weight. The others must not turn a mean into NaN."""

@@ -3,26 +3,28 @@
 import numpy as np
 import pandas as pd
 
+from glmpdp.data.agreement import DOUBLE, FLOAT32, SINGLE, agree
 from glmpdp.data.grid import Replaced
 from glmpdp.data.records import Records
-from glmpdp.data.rows import ALL, Array, Rows, length
+from glmpdp.data.rows import ALL, Array, Rows, length, spaced
 from glmpdp.derivation.derived import Derived
 from glmpdp.engines.base import Engine
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.model import Model
+from glmpdp.structure.inputs import Caller
 from glmpdp.structure.links import IDENTITY, Link
 
 
 class BatchedEngine(Engine):
     name = "batched"
+    cost = 2
     fitted: Array | None = None  # kept from the test on binding, to save a predict
 
-    def __init__(self, model: Model, records: Records, link: Link, derived: Derived) -> None:
+    def __init__(self, model: Caller, records: Records, link: Link, derived: Derived) -> None:
         super().__init__(records, link, IDENTITY)
         self.model, self.derived = model, derived
         frame = records.book.frame
-        names = frame.columns if model.takes_frame else model.columns
-        self.dtypes = {name: frame[name].dtype for name in names}
+        names = frame.columns if model.columns is None else model.columns
+        self.dtypes = {name: records.book.dtype(name) for name in names}
         for name, given in model.inputs.items():
             if given.dtype is not None:
                 self.dtypes[name] = given.dtype
@@ -32,7 +34,18 @@ class BatchedEngine(Engine):
             for name in names
             if name not in model.inputs or model.inputs[name].used is False
         }
-        self.cells = min(self.cells, 2**23 // len(self.dtypes))
+        self.cells = min(self.cells, 2**23 // max(len(self.dtypes), 1))
+
+    def keep(self, fitted: Array) -> None:
+        """Take the predictions of all records, which also show how finely the model computes."""
+        self.fitted = fitted
+        with np.errstate(over="ignore"):
+            is_single = (fitted[:1000] == fitted[:1000].astype(np.float32)).all()
+        self.rounding, self.noise = (FLOAT32, 1e-7) if is_single else (DOUBLE, self.noise)
+
+    def is_unchanged(self) -> bool:
+        rows = spaced(len(self.records), 8)
+        return self.fitted is None or agree(self.predict(rows), self.fitted[rows], SINGLE)
 
     def evaluate(self, rows: Rows, replaced: Replaced) -> Array:
         if self.fitted is not None and rows is ALL and not replaced:

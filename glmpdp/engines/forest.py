@@ -16,7 +16,6 @@ class Forest:
 
     def __init__(self, ensemble: Ensemble) -> None:
         trees, self.encoders = ensemble.trees, list(ensemble.encoders.values())
-        self.numbers = {name: k for k, name in enumerate(ensemble.encoders)}
         sizes = [len(tree.feature) for tree in trees]
         self.roots = (np.cumsum(sizes) - sizes).astype(np.int32)
         self.tree = np.repeat(np.arange(len(trees), dtype=np.int32), sizes)

@@ -6,19 +6,22 @@ import numpy as np
 
 from glmpdp.data.grid import Grid, Replaced
 from glmpdp.data.records import Records
-from glmpdp.data.rows import ALL, Array, Rows, chunks, positions
+from glmpdp.data.rows import ALL, Array, Rows, chunks, positions, spans
 from glmpdp.engines.averages import Chunk, cheapest_average, is_wide
 from glmpdp.engines.base import Engine, Mean, Tracer
 from glmpdp.engines.sweep import Sweep, partner_groups
-from glmpdp.models.model import Glm
 from glmpdp.progress import progress
 from glmpdp.structure.design import Design
 from glmpdp.structure.estimability import TOLERANCE
-from glmpdp.structure.links import IDENTITY, REAL, Link
+from glmpdp.structure.glm import Glm
+from glmpdp.structure.likelihood import group_sums
+from glmpdp.structure.links import IDENTITY, LOG, REAL, Link
+from glmpdp.structure.terms import factors_of
 
 
 class FormulaEngine(Engine):
     name = "formula"
+    follows_terms = True
     cells = 2**17
 
     def __init__(
@@ -96,6 +99,43 @@ class FormulaEngine(Engine):
             mean = self.link.inverse(sweep.shifts(part) + sweep.rest(part))
             found |= ((mean < low) | (mean > high)).any(axis=1)
         return found
+
+    def refitted(self, glm: Glm, eta: Array) -> Engine:
+        return FormulaEngine(glm, self.design, eta, self.records, self.link)
+
+    def total_gradients(self, weights: Array, codes: Array, count: int) -> Array:
+        slopes = weights * self.link.slope(self.eta, self.link.inverse(self.eta))
+        parts = spans(len(slopes), 2**20 // len(self.glm.params))
+        return group_sums(((s, self.design.matrix(s).T) for s in parts), slopes, codes, count)
+
+    def condensed(self, grid: Grid) -> tuple[Array, Array] | None:
+        # Under these links, curves with the same partners are multiples or shifts of one another.
+        with np.errstate(all="ignore"):
+            sweep = Sweep(self.glm, self.design, self.eta, grid)
+            if self.link not in (LOG, IDENTITY) or sweep.table is None:
+                return None
+            (codes, count), weights = sweep.groups, self.records.weights
+            sums = np.zeros((2, count))
+            for rows in spans(len(weights), 2**16):
+                parts = weights[rows], weights[rows] * self.link.inverse(sweep.rest(rows))
+                sums += [
+                    np.bincount(codes[rows], p, count) if count > 1 else [p.sum()] for p in parts
+                ]
+            held = sums[0] > 0
+            return (sweep.table + self.link.forward(sums[1] / sums[0])).T[held], sums[0][held]
+
+    def cuts(self, name: str) -> Array | None:
+        factors = [f for f in factors_of(self.design.terms) if name in f.sources]
+        found = [factor.cuts(self.records.column(name)) for factor in factors]
+        if not found or any(cuts is None for cuts in found):
+            return None
+        return np.unique(np.concatenate([cuts for cuts in found if cuts is not None]))
+
+    def link_curve(self, name: str) -> Array | None:
+        column, weights = self.records.column(name), self.records.weights
+        grid = Grid({name: column.recoded(np.arange(len(column.values)))}, (len(column.values),))
+        with np.errstate(all="ignore"):
+            return Sweep(self.glm, self.design, self.eta, grid).mean_shift(weights / weights.sum())
 
     def distinct_curves(self, features: Sequence[str]) -> int:
         terms = [term for term in self.design.terms if {*features} & {*term.sources}]

@@ -14,7 +14,12 @@ from numba.extending import intrinsic
 from glmpdp.data.rows import Array
 from glmpdp.engines.forest import STEP_BITS
 
-kernel = njit(nogil=True, cache=True, error_model="numpy")
+
+def kernel(function: Any) -> Any:
+    try:
+        return njit(function, nogil=True, cache=True, error_model="numpy")
+    except RuntimeError:  # no folder can be written, so compile in each process
+        return njit(function, nogil=True, error_model="numpy")
 
 
 @intrinsic

@@ -8,9 +8,9 @@ from glmpdp.data.column import combine, holders
 from glmpdp.data.grid import Grid
 from glmpdp.data.rows import ALL, Array, Rows, length, positions, spans
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.model import Glm
 from glmpdp.structure.design import Design
 from glmpdp.structure.estimability import TOLERANCE
+from glmpdp.structure.glm import Glm
 from glmpdp.structure.terms import CodedFactor, Factor, Term
 from glmpdp.text import listing, show
 
@@ -84,8 +84,12 @@ class Sweep:
     @cached_property
     def table(self) -> Array | None:
         """The shifts of each group, where there are few enough."""
-        count = self.groups[1]
-        if count * self.grid.size > TABLE_CELLS or count > max(self.design.size / 4, 64):
+        codes, count = self.groups
+        if (
+            not len(codes)
+            or count * self.grid.size > TABLE_CELLS
+            or count > max(self.design.size / 4, 64)
+        ):
             return None
         parts = spans(count, 2**18 // self.grid.size)
         return np.concatenate([self._shifts(self.members[part]) for part in parts], axis=1)
@@ -98,6 +102,17 @@ class Sweep:
         if self.table is None:
             return self._shifts(rows)
         return self.table.take(self.groups[0][rows], axis=1) if self.partners else self.table
+
+    def mean_shift(self, shares: Array) -> Array | None:
+        """The mean over records at each point; None where a factor mixes in a partner."""
+        if self.mixed:
+            return None
+        total = np.zeros(self.grid.size)
+        for along, fixed, numbers in self.products:
+            parts = spans(len(shares), 2**19 // numbers.shape[1])
+            mean = sum(self.design.block(fixed, s) @ shares[s] for s in parts) if fixed else [1.0]
+            total += along.T @ (self.glm.params[numbers] @ mean)
+        return total
 
     def _shifts(self, rows: Rows) -> Array:
         crossed = self.crossed(rows)

@@ -4,10 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from glmpdp.data.column import Column, is_number
+from glmpdp.data.edges import jumps
 from glmpdp.data.grid import Grid, Replaced
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array, Rows, length, spans
@@ -18,12 +21,13 @@ from glmpdp.engines.traversals import Free, Masks, Walk, barred_leaves, suits_ma
 from glmpdp.structure.ensemble import Ensemble
 from glmpdp.structure.links import Link
 
-T = TypeVar("T")
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MAX_STEPS = 1000  # beyond which a curve is as good as smooth
+CORES = os.process_cpu_count() or 1
 
 
 class TreeEngine(Engine):
     name = "trees"
+    cost = 1
     cells = 2**19
 
     def __init__(
@@ -31,8 +35,10 @@ class TreeEngine(Engine):
     ) -> None:
         super().__init__(records, link, native)
         self.forest, self.derived = Forest(ensemble), derived
+        self.rounding = max(ensemble.tolerance / 5, self.rounding)
         self.traversal = Masks if suits_masks(self.forest) else Walk
-        self.columns = [records.column(name) for name in self.forest.numbers]
+        self.sources = [ensemble.sources.get(name, name) for name in ensemble.encoders]
+        self.columns = [records.column(name) for name in self.sources]
         self.value_bins = [self.forest.bins(k, c.values) for k, c in enumerate(self.columns)]
         if records.offset is None:
             self.base = np.broadcast_to(ensemble.base, len(records))
@@ -49,8 +55,7 @@ class TreeEngine(Engine):
 
     def _replaced_bins(self, replaced: Replaced) -> dict[int, Array]:
         found = {}
-        for name in replaced.keys() & self.forest.numbers.keys():
-            k, column = self.forest.numbers[name], replaced[name]
+        for k, column in ((k, replaced[n]) for k, n in enumerate(self.sources) if n in replaced):
             known = column.values is self.columns[k].values
             bins = self.value_bins[k] if known else self.forest.bins(k, column.values)
             found[k] = bins.take(column.codes)
@@ -69,6 +74,17 @@ class TreeEngine(Engine):
 
         replaced = self.derived.expand(replaced, self.records.book, rows)
         return np.concatenate(list(self.map(work, self.in_chunks(rows, replaced, 2**13))))
+
+    def cuts(self, name: str) -> Array | None:
+        column = self.records.column(name)
+        if not is_number(column) or self.derived.moved_by([name]):
+            return None
+
+        def bins(values: Array) -> Array:
+            new = self._replaced_bins({name: Column(pd.Index(values), np.arange(len(values)))})
+            return np.column_stack([np.zeros(len(values)), *new.values()])
+
+        return jumps(bins, column.numbers[np.isfinite(column.numbers)], most=MAX_STEPS)
 
     def _free(self, grid: Grid) -> Free | None:
         """None where a derived column moves differently for each record."""
@@ -100,7 +116,7 @@ class TreeEngine(Engine):
         traverse = self.traversal(self.forest, groups)
         return lambda rows: traverse(self._bins(rows), np.array(self.base[rows]))[1]
 
-    def map(self, work: Callable[[Any], T], parts: Iterable[Any]) -> Iterator[T]:
+    def map[T](self, work: Callable[[Any], T], parts: Iterable[Any]) -> Iterator[T]:
         parts = list(parts)
         if len(parts) == 1:
             yield work(parts[0])
@@ -114,7 +130,7 @@ class TreeEngine(Engine):
     def means(
         self, grids: Sequence[Grid], scale: str, rows: Rows = ALL, gradient: bool = False
     ) -> list[Mean]:
-        additive = scale == "link" and self.native is self.link and self.traversal is Masks
+        additive = scale == "link" and self.native == self.link and self.traversal is Masks
         if not additive or self.derived or length(rows, len(self.records)) > 2000:
             return super().means(grids, scale, rows)
         # On the link scale a leaf counts by the weight of the records that can reach it. For a

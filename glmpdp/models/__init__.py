@@ -1,1 +1,1 @@
-"""One reader per library. Each yields a `Model`: a predictor, with a GLM or trees inside."""
+"""The kinds of model. Each says what it can do, and makes its own engine."""

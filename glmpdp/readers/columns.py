@@ -1,34 +1,17 @@
 """Matching the columns that a model was trained on to those of the user's frame."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmpdp.errors import GlmpdpError, did_you_mean
-from glmpdp.models.model import Input
-from glmpdp.structure.links import Link
+from glmpdp.readers.base import Request
+from glmpdp.structure.inputs import Input
 
 NUMBER = Input(np.dtype(float), numeric=True)
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user said about a model that does not carry its own data."""
-
-    frame: pd.DataFrame
-    features: Sequence[str] | None
-    roles: Sequence[str]  # the columns named as exposure, offset, weights or target
-    link: Link | None
-
-    @property
-    def candidates(self) -> list[str]:
-        if self.features is not None:
-            return list(self.features)
-        return [name for name in self.frame.columns if name not in self.roles]
 
 
 def match_columns(names: Sequence[Any] | None, count: int, request: Request) -> list[str]:
@@ -91,3 +74,13 @@ def multiclass(kind: str) -> GlmpdpError:
 def own_mean(model: Any, frame: Any) -> Any:
     """A scikit-learn style model's prediction: for a classifier, the probability of its event."""
     return model.predict(frame) if event_of(model) is None else model.predict_proba(frame)[:, 1]
+
+
+def stored_columns(model: Any, request: Request) -> tuple[list[str], Callable[[Any], Any]]:
+    """A scikit-learn style model's columns in the frame, and how to hand them to it."""
+    stored = getattr(model, "feature_names_in_", None)
+    names = match_columns(stored, model.n_features_in_ if stored is None else len(stored), request)
+    return (
+        names,
+        lambda frame: frame.to_numpy() if stored is None else frame.set_axis(stored, axis=1),
+    )

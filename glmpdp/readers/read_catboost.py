@@ -1,9 +1,7 @@
 """CatBoost's models, of which those with numeric splits only are read as trees."""
 
 import json
-import re
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,51 +9,55 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.data.rows import Array
-from glmpdp.models.model import Input, Model, as_predictions
-from glmpdp.readers.columns import NUMBER, Request, event_of, match_columns, multiclass
+from glmpdp.models.model import Model
+from glmpdp.readers.base import Output, Request
+from glmpdp.readers.columns import NUMBER, event_of, match_columns, multiclass
+from glmpdp.readers.objectives import meaning
 from glmpdp.structure.ensemble import Ensemble, Tree, as_float32
-from glmpdp.structure.families import Family, tweedie
-from glmpdp.structure.links import IDENTITY, LOG, LOGIT
+from glmpdp.structure.families import Family
+from glmpdp.structure.inputs import Input, as_predictions
+from glmpdp.structure.links import IDENTITY, LOGIT, Link
 
-PLAIN = ("RMSE", "MAE", "Quantile", "Huber", "MAPE", "Expectile", "LogCosh", "Lq")
-LINKS = {"Poisson": LOG, "Tweedie": LOG, "Logloss": LOGIT, "CrossEntropy": LOGIT}
-FAMILIES = {"RMSE": "gaussian", "Poisson": "poisson", "Logloss": "binomial"}
+
+def _loss(model: Any) -> dict[str, Any]:
+    """A sum of models keeps the parameters of each of its members, and none of its own."""
+    stored = [json.loads(v) for k, v in model.get_metadata().items() if k.endswith("params")]
+    losses = [one["loss_function"] for one in stored if "loss_function" in one]
+    alike = losses and all(loss == losses[0] for loss in losses)
+    return losses[0] if alike else {"type": "custom", "params": {}}
+
+
+def describe(model: Any, stated: Link | None) -> Output:
+    loss = _loss(model)
+    name, power = loss["type"], dict(loss["params"]).get("variance_power")
+    if name.startswith("Multi") or name == "RMSEWithUncertainty":
+        raise multiclass("CatBoost model")
+    link, family = meaning(name, power and float(power))
+    event = event_of(model)
+    if event is not None:  # whatever the loss, `predict_proba` is the logistic of the raw score
+        link, family = LOGIT, Family("binomial")
+    link = link or stated
+
+    def mean(given: Any, offset: Array | None) -> Array:
+        # Raw scores, since what `predict` returns by default differs between CatBoost's classes.
+        raw = as_predictions(model.predict(given, prediction_type="RawFormulaVal"), given.shape[0])
+        return (link or IDENTITY).inverse(raw if offset is None else raw + offset)
+
+    return Output(f"CatBoost ({name})", mean, link, family, event)
 
 
 def read(model: Any, request: Request) -> Model:
-    full_loss = str(model.get_all_params().get("loss_function", "custom"))
-    loss = full_loss.split(":")[0]
-    if loss.startswith("Multi") or loss == "RMSEWithUncertainty":
-        raise multiclass("CatBoost model")
+    output = describe(model, request.link)
     names = match_columns(model.feature_names_, len(model.feature_names_), request)
     hashed = [*model.get_cat_feature_indices(), *model.get_text_feature_indices()]
     inputs = {n: Input(as_levels=True) if k in hashed else NUMBER for k, n in enumerate(names)}
-    link = LINKS.get(loss, IDENTITY if loss in PLAIN else None)
-    power = re.search(r"variance_power=([\d.]+)", full_loss)
 
-    def predict(frame: pd.DataFrame, offset: Array | None) -> Array:
-        # Raw scores, since what `predict` returns by default differs between CatBoost's classes.
-        given = frame.set_axis(model.feature_names_, axis=1)
-        raw = as_predictions(model.predict(given, prediction_type="RawFormulaVal"), len(frame))
-        return (link or request.link or IDENTITY).inverse(raw if offset is None else raw + offset)
+    def prepare(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.set_axis(model.feature_names_, axis=1)
 
-    read = Model(
-        kind=f"CatBoost ({loss})",
-        inputs=inputs,
-        predict=predict,
-        link=link,
-        family=tweedie(float(power[1]))
-        if power
-        else Family(FAMILIES[loss])
-        if loss in FAMILIES
-        else None,
-        event=event_of(model),
-    )
-    if link is None:
-        return replace(read, why_batched=f"the link of its loss, {loss}, is not known")
     if hashed:
-        return replace(read, why_batched="it splits on statistics of categorical features")
-    return replace(read, why_batched=None, ensemble=_ensemble(model, names))
+        return output.opaque(inputs, prepare, "it splits on statistics of categorical features")
+    return output.trees(inputs, prepare, _ensemble(model, names))
 
 
 def _ensemble(model: Any, names: list[str]) -> Ensemble:

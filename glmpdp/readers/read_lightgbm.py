@@ -3,6 +3,7 @@
 import itertools
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import pandas as pd
 from glmpdp.data.column import encode
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.model import Input, Model, with_offset
-from glmpdp.readers.columns import NUMBER, Request, categories, event_of, match_columns, multiclass
+from glmpdp.models.model import Model
+from glmpdp.readers.base import Output, Request
+from glmpdp.readers.columns import NUMBER, categories, event_of, match_columns, multiclass
+from glmpdp.readers.objectives import meaning
 from glmpdp.structure.ensemble import (
     Encoder,
     Ensemble,
@@ -21,59 +24,67 @@ from glmpdp.structure.ensemble import (
     by_position,
     set_bits,
 )
-from glmpdp.structure.families import Family, tweedie
-from glmpdp.structure.links import IDENTITY, LOG, LOGIT
+from glmpdp.structure.inputs import Input, with_offset
+from glmpdp.structure.links import Link
 
-PLAIN = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
-LINKS = {"poisson": LOG, "gamma": LOG, "tweedie": LOG, "binary": LOGIT, "cross_entropy": LOGIT}
-FAMILIES = {"regression": "gaussian", "binary": "binomial", "cross_entropy": "binomial"}
 ZERO = 1.0000000180025095e-35  # LightGBM reads anything this small as zero
+
+
+def describe(model: Any, stated: Link | None) -> Output:
+    booster = getattr(model, "booster_", model)
+    return _output(model, booster.model_to_string(num_iteration=1), stated)[0]
+
+
+def _output(model: Any, text: str, stated: Link | None) -> tuple[Output, float]:
+    """Also the factor by which a binary objective multiplies the raw score."""
+    booster = getattr(model, "booster_", model)
+    head = _fields(text.partition("\nTree=")[0])
+    objective, *options = head.get("objective", "custom").split()
+    if head["num_tree_per_iteration"] != "1":
+        raise multiclass("LightGBM model")
+    power = re.search(r"\[tweedie_variance_power: ([\d.]+)\]", text[text.rfind("end of trees") :])
+    link, family = meaning(objective, float(power[1]) if power else None)
+    # With a custom objective LightGBM returns raw scores, whatever their link.
+    raw = stated if objective == "custom" else None
+    link = None if "sqrt" in options else raw or link
+    scale = next((float(o.split(":")[1]) for o in options if o.startswith("sigmoid:")), 1.0)
+
+    def predict(given: Any) -> Array:
+        scores = booster.predict(given)
+        return scores if raw is None else raw.inverse(scores)
+
+    shifted = with_offset(predict, link or stated)
+
+    def mean(given: Any, offset: Array | None) -> Array:
+        return shifted(given, None if offset is None else offset * scale)
+
+    return Output(f"LightGBM ({objective})", mean, link, family, event_of(model)), scale
 
 
 def read(model: Any, request: Request) -> Model:
     booster = getattr(model, "booster_", model)
-    body, _, tail = booster.model_to_string().partition("\nend of trees")
-    head, *trees = (_fields(block) for block in body.split("\nTree="))
-    objective, *options = head.get("objective", "custom").split()
-    if head["num_tree_per_iteration"] != "1":
-        raise multiclass("LightGBM model")
+    text = booster.model_to_string()
+    output, scale = _output(model, text, request.link)
+    head, *trees = map(_fields, text.partition("\nend of trees")[0].split("\nTree="))
     names = match_columns(booster.feature_name(), booster.num_feature(), request)
     inputs = _inputs(names, head["feature_infos"].split(), booster.pandas_categorical, request)
-    link = LINKS.get(objective, IDENTITY if objective in PLAIN and "sqrt" not in options else None)
-    custom = objective == "custom"
-
-    def predict(frame: pd.DataFrame) -> Array:
-        scores = booster.predict(_numbers(frame, inputs))
-        # With a custom objective LightGBM returns raw scores, whatever their link.
-        return request.link.inverse(scores) if custom and request.link else scores
-
-    scale = next((float(o.split(":")[1]) for o in options if o.startswith("sigmoid:")), 1.0)
-    predictor = with_offset(predict, link or request.link)
-    read = Model(
-        kind=f"LightGBM ({objective})",
-        inputs=inputs,
-        predict=lambda frame, offset: predictor(frame, None if offset is None else offset * scale),
-        link=link,
-        family=_family(objective, tail),
-        event=event_of(model),
-    )
-    if link is None:
-        return replace(read, why_batched=f"the link of its objective, {objective}, is not known")
+    prepare = partial(_numbers, inputs=inputs)
+    if output.link is None:
+        return output.opaque(inputs, prepare, "the link of its objective is not known")
     if any(tree.get("is_linear") == "1" for tree in trees):
-        return replace(read, why_batched="its trees are linear, not constant, in their leaves")
-    return replace(read, why_batched=None, ensemble=_ensemble(head, trees, inputs, scale))
+        return output.opaque(inputs, prepare, "its trees are linear, not constant, in their leaves")
+    return output.trees(inputs, prepare, _ensemble(head, trees, inputs, scale))
+
+
+def refuse_folds(model: Any, request: Request) -> Model:
+    raise GlmpdpError(
+        "A CVBooster holds one model for each fold, and so has no single prediction. Pass one of "
+        "its .boosters, or a function that averages them."
+    )
 
 
 def _fields(block: str) -> dict[str, str]:
     return dict(line.partition("=")[::2] for line in block.splitlines())
-
-
-def _family(objective: str, parameters: str) -> Family | None:
-    if objective == "tweedie":
-        power = re.search(r"\[tweedie_variance_power: ([\d.]+)\]", parameters)
-        return tweedie(float(power[1]) if power else 1.5)
-    name = objective if objective in ("poisson", "gamma") else FAMILIES.get(objective)
-    return Family(name) if name else None
 
 
 def _numbers(frame: pd.DataFrame, inputs: dict[str, Input]) -> Array:

@@ -1,4 +1,4 @@
-"""scikit-learn's tree ensembles."""
+"""scikit-learn's own tree ensembles and linear models."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,37 +6,110 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.models.model import Input
-from glmpdp.readers.columns import NUMBER, categories
+from glmpdp.data.agreement import DOUBLE, SINGLE
+from glmpdp.models.linear import Linear
+from glmpdp.models.model import Model
+from glmpdp.readers import unknown
+from glmpdp.readers.base import Describe, Output, Read, Request
+from glmpdp.readers.columns import NUMBER, categories, multiclass, stored_columns
+from glmpdp.readers.objectives import meaning
 from glmpdp.structure.ensemble import (
     Ensemble,
     Tree,
-    Unreadable,
     as_float32,
     as_float64,
     by_position,
     set_bits,
 )
+from glmpdp.structure.families import Family, tweedie
+from glmpdp.structure.glm import Glm
+from glmpdp.structure.inputs import Input
+from glmpdp.structure.links import IDENTITY, LOG, LOGIT, Link
+from glmpdp.structure.terms import Term, column_term
 
-FORESTS = ("RandomForest", "ExtraTrees", "DecisionTree", "ExtraTree")
+
+def _described(model: Any, link: Link | None, family: Family | None, stated: Link | None) -> Output:
+    output = unknown.describe(model, link or stated)
+    return replace(output, link=link, family=output.family or family)
 
 
-def read_trees(model: Any, names: list[str]) -> tuple[dict[str, Input], Ensemble]:
-    kind = type(model).__name__.removesuffix("Regressor").removesuffix("Classifier")
-    if not type(model).__module__.startswith("sklearn."):
-        raise Unreadable("only its predictions are known")
-    if kind == "HistGradientBoosting":
-        return _histogram(model, names)
-    if kind == "GradientBoosting":
-        inputs = dict.fromkeys(names, replace(NUMBER, takes_missing=False))
-        return inputs, _boosted(model, names)
-    if kind in FORESTS:
-        members = getattr(model, "estimators_", [model])
-        trees = [_tree(member.tree_, 1 / len(members)) for member in members]
-        return dict.fromkeys(names, NUMBER), Ensemble(trees, dict.fromkeys(names, as_float32))
-    if kind == "Pipeline":
-        raise Unreadable("it is a pipeline, whose steps transform the columns")
-    raise Unreadable("it is not a tree ensemble or a statsmodels GLM")
+def _describe_forest(model: Any, stated: Link | None) -> Output:
+    """Its trees are averaged on the response scale, so its criterion implies no link."""
+    return _described(model, None, meaning(model.criterion)[1], stated)
+
+
+def _describe_booster(model: Any, stated: Link | None) -> Output:
+    return _described(model, *meaning(model.loss), stated)
+
+
+def _describe_glm(model: Any, stated: Link | None) -> Output:
+    from sklearn import linear_model
+
+    if isinstance(model, linear_model.LogisticRegression):
+        return _described(model, LOGIT, None, stated)
+    if isinstance(model, linear_model.TweedieRegressor):
+        is_log = model.link == "log" or (model.link == "auto" and model.power > 0)
+        return _described(model, LOG if is_log else IDENTITY, tweedie(model.power), stated)
+    for kind, power in ((linear_model.PoissonRegressor, 1), (linear_model.GammaRegressor, 2)):
+        if isinstance(model, kind):
+            return _described(model, LOG, tweedie(power), stated)
+    return _described(model, IDENTITY, tweedie(0), stated)
+
+
+def _read_glm(model: Any, request: Request) -> Model:
+    output = _describe_glm(model, request.link)
+    names, prepare = stored_columns(model, request)
+    if np.size(model.coef_) != len(names):
+        raise multiclass(type(model).__name__)
+    terms = Term((), 0), *(column_term(name, k + 1) for k, name in enumerate(names))
+    inputs = dict.fromkeys(names, replace(NUMBER, takes_missing=False))
+    return Linear(
+        **output.fields(inputs, prepare),
+        glm=Glm(terms, np.append(model.intercept_, model.coef_).astype(float)),
+        tolerance=SINGLE if model.coef_.dtype == np.float32 else DOUBLE,
+    )
+
+
+def _read_forest(model: Any, request: Request) -> Model:
+    output = _describe_forest(model, request.link)
+    names, prepare = stored_columns(model, request)
+    members = getattr(model, "estimators_", [model])
+    trees = [_tree(member.tree_, 1 / len(members)) for member in members]
+    ensemble = Ensemble(trees, dict.fromkeys(names, as_float32))
+    return output.trees(dict.fromkeys(names, NUMBER), prepare, ensemble)
+
+
+def _read_booster(model: Any, request: Request) -> Model:
+    output = _describe_booster(model, request.link)
+    names, prepare = stored_columns(model, request)
+    inputs = dict.fromkeys(names, replace(NUMBER, takes_missing=False))
+    if model.init not in (None, "zero"):
+        return output.opaque(inputs, prepare, "it starts from another model's predictions")
+    return output.trees(inputs, prepare, _boosted(model, names))
+
+
+def _read_histogram(model: Any, request: Request) -> Model:
+    output = _describe_booster(model, request.link)
+    names, prepare = stored_columns(model, request)
+    inputs, ensemble = _histogram(model, names)
+    return output.trees(inputs, prepare, ensemble)
+
+
+GLMS = (
+    "LinearRegression", "Ridge", "RidgeCV", "ElasticNet", "ElasticNetCV", "LassoCV",
+    "LogisticRegression", "PoissonRegressor", "GammaRegressor", "TweedieRegressor",
+)  # fmt: skip
+TREES: dict[str, tuple[Read, Describe]] = {
+    "tree.DecisionTree": (_read_forest, _describe_forest),
+    "ensemble.RandomForest": (_read_forest, _describe_forest),
+    "ensemble.ExtraTrees": (_read_forest, _describe_forest),
+    "ensemble.GradientBoosting": (_read_booster, _describe_booster),
+    "ensemble.HistGradientBoosting": (_read_histogram, _describe_booster),
+}
+READERS: dict[str, tuple[Read, Describe]] = {
+    **{f"sklearn.linear_model.{name}": (_read_glm, _describe_glm) for name in GLMS},
+    **{f"sklearn.{n}{task}": r for n, r in TREES.items() for task in ("Regressor", "Classifier")},
+}
 
 
 def _tree(tree: Any, weight: float) -> Tree:
@@ -47,14 +120,13 @@ def _tree(tree: Any, weight: float) -> Tree:
         tree.threshold,
         tree.children_left,
         tree.children_right,
-        np.asarray(tree.missing_go_to_left, dtype=bool),
+        # Before scikit-learn 1.3 trees took no missing values.
+        np.asarray(getattr(tree, "missing_go_to_left", np.zeros(len(value))), dtype=bool),
         value * weight,
     )
 
 
 def _boosted(model: Any, names: list[str]) -> Ensemble:
-    if model.init not in (None, "zero"):
-        raise Unreadable("it starts from another model's predictions")
     scale = 2.0 if model.loss == "exponential" else 1.0
     trees = [_tree(stage[0].tree_, scale * model.learning_rate) for stage in model.estimators_]
     base = scale * model._raw_predict_init(np.zeros((1, len(names)), np.float32)).item()

@@ -10,68 +10,91 @@ import pandas as pd
 
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.model import Input, Model, as_predictions
-from glmpdp.readers.columns import NUMBER, Request, categories, event_of, match_columns, multiclass
+from glmpdp.models.model import Model
+from glmpdp.readers.base import Output, Request
+from glmpdp.readers.columns import NUMBER, categories, event_of, match_columns, multiclass
+from glmpdp.readers.objectives import meaning
 from glmpdp.structure.ensemble import Encoder, Ensemble, Tree, as_float32, by_position
-from glmpdp.structure.families import Family, tweedie
-from glmpdp.structure.links import IDENTITY, LOG, LOGIT, Link
+from glmpdp.structure.inputs import Input, as_predictions
+from glmpdp.structure.links import IDENTITY, Link
 
-OBJECTIVES = {
-    "reg:squarederror": (IDENTITY, "gaussian"),
-    "reg:absoluteerror": (IDENTITY, None),
-    "reg:pseudohubererror": (IDENTITY, None),
-    "reg:quantileerror": (IDENTITY, None),
-    "reg:squaredlogerror": (IDENTITY, None),
-    "binary:logitraw": (IDENTITY, None),
-    "count:poisson": (LOG, "poisson"),
-    "reg:gamma": (LOG, "gamma"),
-    "reg:tweedie": (LOG, "tweedie"),
-    "binary:logistic": (LOGIT, "binomial"),
-    "reg:logistic": (LOGIT, "binomial"),
-}
+UNFITTED_BASES = (0.0, 0.5)  # XGBoost estimates its base score only for its own objectives
+
+
+def describe(model: Any, stated: Link | None) -> Output:
+    return _output(model, json.loads(_booster(model).save_config())["learner"], stated)[0]
+
+
+def _booster(model: Any) -> Any:
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
+def _base_score(learner: Any) -> float:
+    return float(np.float32(learner["learner_model_param"]["base_score"].strip("[]")))
+
+
+def _output(model: Any, learner: Any, stated: Link | None) -> tuple[Output, bool]:
+    """Also whether its `predict` and base score are raw scores, not means."""
+    booster, shape, objective = (
+        _booster(model),
+        learner["learner_model_param"],
+        learner["objective"],
+    )
+    if int(shape["num_class"]) > 1 or int(shape.get("num_target", 1)) > 1:
+        raise multiclass("XGBoost model")
+    name, event = objective["name"], event_of(model)
+    power = objective.get("tweedie_regression_param", {}).get("tweedie_variance_power")
+    link, family = meaning(name, power and float(power))
+    is_raw = name == "binary:logitraw"
+    if callable(getattr(model, "objective", None)) and event is None:
+        name, link, family, is_raw = "custom", stated, None, True
+    elif (
+        booster is model
+        and name == "reg:squarederror"
+        and stated not in (None, IDENTITY)
+        and _base_score(learner) in UNFITTED_BASES
+    ):
+        raise GlmpdpError(
+            "This Booster may have been trained with obj=, which XGBoost does not record, so its "
+            "predictions may be raw scores or means. Pass a function that returns the mean, as in "
+            "lambda d: np.exp(booster.predict(xgboost.DMatrix(d[columns])))."
+        )
+
+    def mean(given: Any, offset: Array | None) -> Array:
+        import xgboost
+
+        if booster is model:
+            matrix = xgboost.DMatrix(given, base_margin=offset, enable_categorical=True)
+            found = booster.predict(matrix, output_margin=is_raw)
+        elif event is None or is_raw:
+            found = model.predict(given, base_margin=offset, output_margin=is_raw)
+        else:
+            found = model.predict_proba(given, base_margin=offset)[:, 1]
+        found = as_predictions(found, given.shape[0])
+        return link.inverse(found) if is_raw and link else found
+
+    return Output(f"XGBoost ({name})", mean, link, family, event), is_raw
 
 
 def read(model: Any, request: Request) -> Model:
-    wrapped = hasattr(model, "get_booster")
-    booster = model.get_booster() if wrapped else model
+    booster = _booster(model)
     learner = json.loads(booster.save_raw("json"))["learner"]
-    shape, objective = learner["learner_model_param"], learner["objective"]
-    if int(shape["num_class"]) > 1 or int(shape.get("num_target", 1)) > 1:
-        raise multiclass("XGBoost model")
+    output, is_raw = _output(model, learner, request.link)
     outer = learner["gradient_booster"]
     forest = outer.get("gbtree", outer)["model"]
     stored = booster.feature_names
     names = match_columns(stored, booster.num_features(), request)
     inputs = _inputs(names, learner, forest, request.frame)
-    link, family = OBJECTIVES.get(objective["name"], (None, None))
-    power = float(objective.get("tweedie_regression_param", {}).get("tweedie_variance_power", 0))
 
-    def predict(frame: pd.DataFrame, offset: Array | None) -> Array:
-        import xgboost
+    def prepare(frame: pd.DataFrame) -> Any:
+        return frame.set_axis(stored, axis=1) if stored else frame.to_numpy(dtype=float)
 
-        given = frame.set_axis(stored, axis=1) if stored else frame.to_numpy(dtype=float)
-        if not wrapped:
-            matrix = xgboost.DMatrix(given, base_margin=offset, enable_categorical=True)
-            found = booster.predict(matrix)
-        elif event_of(model) is None:
-            found = model.predict(given, base_margin=offset)
-        else:
-            found = model.predict_proba(given, base_margin=offset)[:, 1]
-        return as_predictions(found, len(frame))
-
-    read = Model(
-        kind=f"XGBoost ({objective['name']})",
-        inputs=inputs,
-        predict=predict,
-        link=link,
-        family=tweedie(power) if family == "tweedie" else Family(family) if family else None,
-        event=event_of(model),
-    )
-    if link is None:
-        return replace(read, why_batched="the link of its objective is not known")
+    if output.link is None:
+        return output.opaque(inputs, prepare, "the link of its objective is not known")
     if "trees" not in forest:
-        return replace(read, why_batched="it is a linear booster, with no trees")
-    return replace(read, why_batched=None, ensemble=_ensemble(model, learner, inputs, link))
+        return output.opaque(inputs, prepare, "it is a linear booster, with no trees")
+    ensemble = _ensemble(model, learner, inputs, IDENTITY if is_raw else output.link)
+    return output.trees(inputs, prepare, ensemble)
 
 
 def _inputs(names: list[str], learner: Any, forest: Any, frame: pd.DataFrame) -> dict[str, Input]:
@@ -117,17 +140,17 @@ def _ensemble(model: Any, learner: Any, inputs: dict[str, Input], link: Link) ->
     trees, best = forest["trees"], learner["attributes"].get("best_iteration")
     if best is not None and hasattr(model, "get_booster"):  # a bare Booster uses every tree
         trees = trees[: forest["iteration_indptr"][int(best) + 1]]
-    weights = outer.get("weight_drop") or [1.0] * len(trees)
+    weights = outer.get("weight_drop") or forest.get("weight_drop") or [1.0] * len(trees)
     missing = getattr(model, "missing", None)
     encoders = {
         name: _encoder(as_float32 if given.levels is None else by_position(given.levels), missing)
         for name, given in inputs.items()
     }
-    score = np.float32(learner["learner_model_param"]["base_score"].strip("[]"))
     return Ensemble(
         [_tree(tree, weight) for tree, weight in zip(trees, weights)],
         encoders,
-        base=float(link.forward(np.array(score, dtype=float))),
+        absent=np.nan,
+        base=float(link.forward(np.array(_base_score(learner)))),
         offset_replaces_base=True,
         tolerance=2e-5,
     )

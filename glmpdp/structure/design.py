@@ -74,7 +74,7 @@ class Design:
                     total[span] += effect[0]
         return total
 
-    def replaced(self, terms: Sequence[Term], rows: Rows, replaced: Replaced) -> "Design":
+    def replaced(self, terms: Sequence[Term], rows: Rows, replaced: Replaced) -> Design:
         """The design of some terms for some records, with features replaced."""
 
         def column(name: str) -> Column:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,11 +35,9 @@ class Ensemble:
     base: float = 0.0
     offset_replaces_base: bool = False
     offset_scale: float = 1.0
+    absent: float = 0.0  # what it reads where a sparse matrix has no entry
+    sources: Mapping[Any, str] = field(default_factory=dict)  # of features that are no raw column
     tolerance: float = 1e-9  # to which the library's own arithmetic agrees with float64
-
-
-class Unreadable(Exception):
-    """The model is not a sum of constant leaves that glmpdp can read. The message says why."""
 
 
 def as_float64(values: pd.Index) -> Array:

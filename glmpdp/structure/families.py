@@ -1,11 +1,13 @@
 """Distribution families: variance, deviance, the range of the mean, and tail probabilities."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from glmpdp.data.agreement import is_whole
 from glmpdp.data.rows import Array, spans
 from glmpdp.errors import GlmpdpError, did_you_mean
 from glmpdp.structure.links import POSITIVE, REAL, UNIT
@@ -24,9 +26,12 @@ POWERS = {0: "gaussian", 1: "poisson", 2: "gamma", 3: "inverse_gaussian"}
 
 @dataclass(frozen=True)
 class Family:
+    """How an outcome's variance follows its mean, with its deviance and distribution."""
+
     name: str
     power: float = 1.5  # Tweedie only
     alpha: float = 1.0  # negative binomial only
+    own_variance: Callable[[Array], Array] | None = None  # where the user replaced the family's
 
     def __str__(self) -> str:
         detail = {
@@ -56,13 +61,26 @@ class Family:
         return getattr(families, CLASSES[self.name])(**options.get(self.name, {}))
 
     def variance(self, mean: Array) -> Array:
-        return self._statsmodels.variance(mean)
+        if self.own_variance is not None:
+            return self.own_variance(mean)
+        return mean if self.name == "poisson" else self._statsmodels.variance(mean)
+
+    def allows(self, actual: Array) -> Array:
+        """Which outcomes the family's deviance can take."""
+        low, high = self.means
+        is_positive = self.name in ("gamma", "inverse_gaussian")
+        return ((actual > low) if is_positive else (actual >= low)) & (actual <= high)
 
     def deviance(self, actual: Array, mean: Array) -> Array:
         """The unit deviance of each record; NaN where the mean is one that the family has not."""
         low, high = self.means
         with np.errstate(all="ignore"):
-            deviance = self._statsmodels.resid_dev(actual, mean) ** 2
+            if self.name == "poisson":  # most counts are 0, and need no logarithm
+                deviance, some = 2 * (mean - actual), np.flatnonzero(actual > 0)
+                deviance[some] += 2 * actual[some] * np.log(actual[some] / mean[some])
+                deviance = np.where(actual < 0, np.nan, deviance.clip(0))
+            else:
+                deviance = self._statsmodels.resid_dev(actual, mean) ** 2
         if mean.min() <= low or mean.max() >= high:
             deviance = np.where((mean <= low) | (mean >= high), np.nan, deviance)
             deviance[actual == mean] = 0
@@ -72,43 +90,44 @@ class Family:
         self, actual: Array, mean: Array, prior: Array, dispersion: float
     ) -> tuple[Array, Array] | None:
         """P(Y < actual) and P(Y <= actual); None where the family gives no distribution."""
-        from scipy import special
+        from scipy import stats
 
         scale = dispersion / prior
+        if self.own_variance is not None:
+            return None
         if self.name == "gaussian":
-            below = special.ndtr((actual - mean) / np.sqrt(scale))
+            below = stats.norm.cdf(actual, mean, np.sqrt(scale))
         elif self.name == "gamma":
-            below = special.gammainc(1 / scale, actual / (mean * scale))
+            below = stats.gamma.cdf(actual, 1 / scale, scale=mean * scale)
         elif self.name == "inverse_gaussian":
-            root = 1 / np.sqrt(scale * actual)
-            far = 2 / (scale * mean) + special.log_ndtr(-root * (actual / mean + 1))
-            below = special.ndtr(root * (actual / mean - 1)) + np.exp(far)
+            below = stats.invgauss.cdf(actual, mean * scale, scale=1 / scale)
         elif self.name == "tweedie":
             return _tweedie(actual, mean, scale, self.power) if 1 < self.power < 2 else None
         else:
-            return self._count_probabilities(actual * prior, mean, prior)
+            return self._count_probabilities(actual * prior, mean, prior, dispersion)
         return below, below
 
     def _count_probabilities(
-        self, count: Array, mean: Array, prior: Array
+        self, count: Array, mean: Array, prior: Array, dispersion: float
     ) -> tuple[Array, Array] | None:
-        from scipy import special
+        """A quasi-likelihood has no distribution, so the usual one of its variance stands in."""
+        from scipy import stats
 
-        whole = count.round()
-        if np.abs(count - whole).max() > 1e-4:
+        whole, expected = count.round(), mean * prior
+        if not is_whole(count):
             return None
-
-        def at_most(k: Array, rows: Any) -> Array:
-            size, mu = prior[rows], mean[rows]
-            if self.name == "poisson":
-                return special.gammaincc(k + 1, mu * size)
-            if self.name == "binomial":
-                return np.where(k >= size, 1.0, special.betainc(size - k, k + 1, 1 - mu))
-            return special.betainc(size / self.alpha, k + 1, 1 / (1 + self.alpha * mu))
-
-        below, some = np.zeros(len(whole)), whole > 0
-        below[some] = at_most(whole[some] - 1, some)
-        return below, at_most(whole, slice(None))
+        if self.name == "binomial":
+            trials = prior.round()
+            law = stats.binom(trials, mean)
+            if dispersion > 1 and (trials > dispersion).all():
+                size = (trials - dispersion) / (dispersion - 1)
+                law = stats.betabinom(trials, mean * size, (1 - mean) * size)
+        else:
+            inflation = max(dispersion, 1.0) * self.variance(mean) / mean
+            law = stats.poisson(expected)
+            if (inflation > 1).all():
+                law = stats.nbinom(expected / (inflation - 1), 1 / inflation)
+        return law.cdf(whole - 1), law.cdf(whole)
 
 
 def _tweedie(actual: Array, mean: Array, scale: Array, power: float) -> tuple[Array, Array]:
@@ -135,17 +154,32 @@ def tweedie(power: float) -> Family:
     return Family(POWERS[int(power)]) if power in POWERS else Family("tweedie", power=float(power))
 
 
+def named_family(name: str | None, power: float | None = None) -> Family | None:
+    if name == "tweedie" and power is not None:
+        return tweedie(power)
+    return None if name is None else Family(name)
+
+
 def family_of(given: Any) -> Family | None:
     """The family that a statsmodels family object stands for."""
-    for name, class_name in CLASSES.items():
-        if type(given).__name__ == class_name:
-            if name == "tweedie":
-                return tweedie(given.var_power)
-            return Family(name, alpha=float(getattr(given, "alpha", 1.0)))
-    return None
+    from statsmodels.genmod import families
+
+    name = next(
+        (n for n, kind in CLASSES.items() if isinstance(given, getattr(families, kind))), ""
+    )
+    if not name:
+        return None
+    alpha = float(getattr(given, "alpha", 1.0))
+    family = tweedie(given.var_power) if name == "tweedie" else Family(name, alpha=alpha)
+    means = np.array([0.2, 0.7])
+    if np.allclose(given.variance(means), family.variance(means)):
+        return family
+    return replace(family, own_variance=given.variance)
 
 
 def read_family(given: Any) -> Family:
+    if isinstance(given, Family):
+        return given
     family = Family(given) if isinstance(given, str) and given in CLASSES else family_of(given)
     if family is None:
         raise GlmpdpError(

@@ -1,83 +1,103 @@
 """Link functions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from glmpdp.data.agreement import DOUBLE
 from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError, did_you_mean
 
 REAL, POSITIVE, UNIT = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
+PROBES = np.array([0.3, 0.8, 1.7])  # linear predictors at which two links must agree to be one
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Link:
+    """The scale on which a model's effects add. Two links of one name are equal."""
+
     name: str
-    forward: Callable[[Array], Array]
-    inverse: Callable[[Array], Array]
-    slope: Callable[[Array, Array], Array]  # d mean / d eta, given eta and the mean
+    forward: Callable[[Array], Array] = field(compare=False)
+    inverse: Callable[[Array], Array] = field(compare=False)
+    # d mean / d eta, given eta and the mean
+    slope: Callable[[Array, Array], Array] = field(compare=False)
     onto: tuple[float, float] | None = None  # the means that every eta gives; None: not every eta
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.name in NAMES:
+            return read_link, (self.name,)
+        return Link, (self.name, self.forward, self.inverse, self.slope, self.onto)
 
-def _ndtr(eta: Array) -> Array:
-    from scipy.special import ndtr
 
-    return ndtr(eta)
+def _same(values: Array) -> Array:
+    return values
 
 
-def _ndtri(mean: Array) -> Array:
-    from scipy.special import ndtri
-
-    return ndtri(mean)
+def _logit(mean: Array) -> Array:
+    return np.log(mean / (1 - mean))
 
 
 def _expit(eta: Array) -> Array:
     return 1 / (1 + np.exp(-eta))
 
 
-IDENTITY = Link("identity", lambda mu: mu, lambda eta: eta, lambda eta, mu: np.ones_like(mu), REAL)
+# These three are written out, since statsmodels' own clip their arguments and copy them.
+IDENTITY = Link("identity", _same, _same, lambda eta, mu: np.ones_like(mu), REAL)
 LOG = Link("log", np.log, np.exp, lambda eta, mu: mu, POSITIVE)
-LOGIT = Link("logit", lambda mu: np.log(mu / (1 - mu)), _expit, lambda _, mu: mu * (1 - mu), UNIT)
-PROBIT = Link(
-    "probit", _ndtri, _ndtr, lambda eta, _: np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi), UNIT
-)
-CLOGLOG = Link(
-    "cloglog",
-    lambda mu: np.log(-np.log1p(-mu)),
-    lambda eta: -np.expm1(-np.exp(eta)),
-    lambda eta, _: np.exp(eta - np.exp(eta)),
-    UNIT,
-)
-LOGLOG = Link(
-    "loglog",
-    lambda mu: -np.log(-np.log(mu)),
-    lambda eta: np.exp(-np.exp(-eta)),
-    lambda eta, _: np.exp(-eta - np.exp(-eta)),
-    UNIT,
-)
-INVERSE = Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda _, mu: -mu * mu)
-LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, PROBIT, CLOGLOG, LOGLOG, INVERSE)}
-POWERS = {1: "identity", -1: "inverse", 0.5: "sqrt", -2: "inverse_squared"}
+LOGIT = Link("logit", _logit, _expit, lambda _, mu: mu * (1 - mu), UNIT)
+OWN = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
+# The rest, with their class in statsmodels and their range.
+BORROWED = {
+    "probit": ("Probit", UNIT),
+    "cloglog": ("CLogLog", UNIT),
+    "loglog": ("LogLog", UNIT),
+    "cauchy": ("Cauchy", UNIT),
+    "inverse": ("InversePower", None),
+    "sqrt": ("Sqrt", None),
+    "inverse_squared": ("InverseSquared", None),
+}
+NAMES = (*OWN, *BORROWED)
 
 
-def read_link(link: Any) -> Link:
+def read_link(given: Any) -> Link:
     """A link from its name, or from a statsmodels link."""
-    if isinstance(link, str):
-        if link not in LINKS:
-            raise GlmpdpError(f"link={link!r} is not known. {did_you_mean(link, LINKS)}")
-        return LINKS[link]
-    if not hasattr(link, "inverse_deriv"):
-        raise GlmpdpError(f'link must be a name such as "log" or a statsmodels link, not {link!r}.')
-    # By the class's own name: probit and cloglog are subclasses of Logit, and `log` one of `Log`.
-    name = type(link).__name__.lower()
-    if type(link).__module__.startswith("statsmodels."):
-        if hasattr(link, "power"):
-            name = POWERS.get(link.power, f"power({link.power:g})")
-        if name in LINKS:
-            return LINKS[name]
-    elif name in LINKS:
-        name = f"custom {name}"
-    onto = UNIT if name == "cauchy" else None
-    return Link(name, link, link.inverse, lambda eta, _: link.inverse_deriv(eta), onto)
+    if isinstance(given, Link):
+        return given
+    if isinstance(given, str):
+        if given not in NAMES:
+            raise GlmpdpError(f"link={given!r} is not known. {did_you_mean(given, NAMES)}")
+        return OWN.get(given) or _borrowed(given)
+    if isinstance(given, type) or not hasattr(given, "inverse_deriv"):
+        raise GlmpdpError(
+            f'link must be a name such as "log" or a statsmodels link, not {given!r}.'
+        )
+    name = f"power({given.power:g})" if hasattr(given, "power") else type(given).__name__.lower()
+    return recognised(_wrapped(f"custom {name}" if name in NAMES else name, given, None))
+
+
+def recognised(link: Link) -> Link:
+    """The known link that behaves as this one does, whatever its class is called; else itself."""
+    with np.errstate(all="ignore"):
+        means = link.inverse(PROBES)
+    for known in map(read_link, NAMES):
+        if np.allclose(means, known.inverse(PROBES), rtol=DOUBLE, atol=0):
+            return known
+    return link
+
+
+def _borrowed(name: str) -> Link:
+    from statsmodels.genmod.families import links
+
+    kind, onto = BORROWED[name]
+    return _wrapped(name, getattr(links, kind)(), onto)
+
+
+def _wrapped(name: str, link: Any, onto: tuple[float, float] | None) -> Link:
+    return Link(name, link, link.inverse, partial(_slope, link), onto)
+
+
+def _slope(link: Any, eta: Array, _: Array) -> Array:
+    return link.inverse_deriv(eta)

@@ -3,18 +3,22 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmpdp.data.column import Column, combine, encode, holders
-from glmpdp.data.rows import Array, spans
+from glmpdp.data.column import Column, combine, encode, holders, is_number
+from glmpdp.data.edges import jumps
+from glmpdp.data.rows import Array, spaced, spans
 from glmpdp.derivation.derived import Derived
 from glmpdp.derivation.expression import Columns
 from glmpdp.errors import GlmpdpError
 
 CHUNK = 2**16
+STEP_PROBES = 1500  # values at which a factor is searched for steps
+FLOAT = np.dtype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,8 @@ class Values:
 
 @dataclass(frozen=True, eq=False)
 class Factor:
+    """One function of raw columns in a formula, such as `bs(age, df=4)` or `C(zone)`."""
+
     code: str
     sources: tuple[str, ...]  # raw columns
     function: Callable[[Columns], Any]
@@ -60,7 +66,9 @@ class Factor:
             inputs = {n: c.take(span).series(self.dtypes[n]) for n, c in zip(self.sources, given)}
             try:
                 result = self.function(inputs)
-                found[span] = self._numbers(result) if self.levels is None else self._level(result)
+                found[span] = (
+                    self._numbers(result) if self.levels is None else self.level_numbers(result)
+                )
             except Exception as error:
                 raise GlmpdpError(
                     f"The term {self.code} cannot be evaluated for these values of "
@@ -76,7 +84,7 @@ class Factor:
         numbers = np.asarray(result, dtype=float).reshape(-1, self.width)
         return np.where(np.isinf(numbers), np.nan, numbers)
 
-    def _level(self, result: Any) -> Array:
+    def level_numbers(self, result: Any) -> Array:
         result = getattr(result, "__wrapped__", result)
         if type(result).__name__ == "_CategoricalBox":  # patsy's C() inside a user's function
             result = result.data
@@ -84,7 +92,26 @@ class Factor:
         known = {level: k for k, level in enumerate(self.levels or ())}
         return np.array([known.get(value, -1) for value in column.values]).take(column.codes)
 
-    def through(self, derived: Derived) -> "Factor":
+    def cuts(self, column: Column) -> Array | None:
+        """Where each new step starts, if this is a step function of one numeric column."""
+        numbers = column.numbers[np.isfinite(column.numbers)] if is_number(column) else np.empty(0)
+        if len(self.sources) > 1 or self.is_column or self.bounds or len(numbers) < 2:
+            return None
+
+        def function(values: Array) -> Array:
+            found = self.on_rows([Column(pd.Index(values), np.arange(len(values)))])
+            return np.nan_to_num(found.reshape(len(values), -1), nan=-np.pi)
+
+        probes = np.union1d(
+            numbers[spaced(len(numbers), STEP_PROBES)],
+            np.linspace(numbers[0], numbers[-1], STEP_PROBES),
+        )
+        try:
+            return jumps(function, probes, most=STEP_PROBES // 4, exact=True)
+        except GlmpdpError:  # it takes whole numbers only
+            return None
+
+    def through(self, derived: Derived) -> Factor:
         """The same factor as a function of the raw columns behind its derived sources."""
         inner = [derived[name] for name in self.sources if name in derived]
         if not inner:
@@ -107,7 +134,7 @@ class CodedFactor:
     coding: Array | None = None  # contrasts x levels, and a last column of NaN for level -1
 
     @classmethod
-    def coded(cls, factor: Factor, contrasts: Any) -> "CodedFactor":
+    def coded(cls, factor: Factor, contrasts: Any) -> CodedFactor:
         matrix = np.asarray(contrasts, dtype=float).T
         return cls(factor, np.column_stack([matrix, np.full(len(matrix), np.nan)]))
 
@@ -122,6 +149,10 @@ class Term:
 
     parts: tuple[CodedFactor, ...]
     start: int
+    name: str | None = None  # in the fit, where one written term can be several of these
+
+    def starting(self, start: int) -> Term:
+        return replace(self, start=start)
 
     @property
     def width(self) -> int:
@@ -137,7 +168,7 @@ class Term:
 
     @property
     def label(self) -> str:
-        return ":".join(part.factor.code for part in self.parts) or "Intercept"
+        return self.name or ":".join(part.factor.code for part in self.parts) or "Intercept"
 
 
 def factors_of(terms: tuple[Term, ...]) -> list[Factor]:
@@ -147,8 +178,12 @@ def factors_of(terms: tuple[Term, ...]) -> list[Factor]:
 def through(terms: tuple[Term, ...], derived: Derived) -> tuple[Term, ...]:
     factors = {factor: factor.through(derived) for factor in factors_of(terms)}
     return tuple(
-        Term(
-            tuple(CodedFactor(factors[part.factor], part.coding) for part in term.parts), term.start
-        )
+        replace(term, parts=tuple(CodedFactor(factors[p.factor], p.coding) for p in term.parts))
         for term in terms
     )
+
+
+def column_term(name: str, start: int) -> Term:
+    """A numeric column that enters the design as it is."""
+    factor = Factor(str(name), (name,), itemgetter(name), {name: FLOAT}, is_column=True)
+    return Term((CodedFactor(factor),), start)

@@ -1,6 +1,5 @@
 """Terms that no formula describes: the columns of an array fit, and the smooths of a GAM."""
 
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ from glmpdp.data.book import Book
 from glmpdp.data.rows import Array
 from glmpdp.derivation.expression import Columns
 from glmpdp.errors import GlmpdpError
-from glmpdp.readers.statsmodels_fits.factors import FLOAT, StaleFrame, nan_outside
-from glmpdp.structure.terms import CodedFactor, Factor, Term
+from glmpdp.readers.statsmodels_fits.factors import StaleFrame, nan_outside
+from glmpdp.structure.terms import FLOAT, CodedFactor, Factor, Term, column_term
 
 
 def column_terms(names: list[str], exog: Array, book: Book) -> tuple[Term, ...]:
@@ -19,8 +18,7 @@ def column_terms(names: list[str], exog: Array, book: Book) -> tuple[Term, ...]:
         if exog[0, k] == 1 and (exog[:, k] == 1).all():
             terms.append(Term((), k))
         elif name in book:
-            factor = Factor(str(name), (name,), itemgetter(name), {name: FLOAT}, is_column=True)
-            terms.append(Term((CodedFactor(factor),), k))
+            terms.append(column_term(name, k))
         else:
             raise StaleFrame(f"it has no column {name!r}")
     return tuple(terms)

@@ -12,9 +12,7 @@ from glmpdp.data.book import Book
 from glmpdp.data.rows import Array, spaced
 from glmpdp.derivation.expression import Expression
 from glmpdp.errors import GlmpdpError
-from glmpdp.structure.terms import Factor
-
-FLOAT = np.dtype(float)
+from glmpdp.structure.terms import FLOAT, Factor
 
 
 class StaleFrame(GlmpdpError):

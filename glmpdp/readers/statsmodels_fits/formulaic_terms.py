@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.data.book import Book
+from glmpdp.errors import GlmpdpError
 from glmpdp.readers.statsmodels_fits.factors import make_factor, nan_outside
 from glmpdp.structure.terms import CodedFactor, Factor, Term
 
@@ -20,19 +21,27 @@ QUOTED = re.compile(r"`([^`]*)`")
 def read_terms(spec: Any, book: Book) -> tuple[Term, ...]:
     factors: dict[str, Factor] = {}
     terms, start = [], 0
-    for scoped_term in (scoped for entry in spec.structure for scoped in entry.scoped_terms):
+    for entry, scoped_term in ((e, scoped) for e in spec.structure for scoped in e.scoped_terms):
         parts = []
         for scoped in scoped_term.factors:
             code = scoped.factor.expr
             if code not in factors:
                 factors[code] = _factor(scoped.factor, spec, book)
             contrasts = spec.encoder_state[code][1].get("contrasts")
-            if contrasts is None:
+            if contrasts is None and (levels := factors[code].levels):  # as glum codes levels
+                coding = np.eye(len(levels))[:, int(scoped.reduced) :]
+                parts.append(CodedFactor.coded(factors[code], coding))
+            elif contrasts is None:
                 parts.append(CodedFactor(factors[code]))
             else:
                 matrix = contrasts.get_coding_matrix(reduced_rank=scoped.reduced)
                 parts.append(CodedFactor.coded(factors[code], matrix))
-        terms.append(Term(tuple(parts), start))
+        if scoped_term.scale not in (1, None):
+            raise GlmpdpError(
+                f"The term {entry.term} is scaled by a number, which is not supported. Put the "
+                f"number inside a factor, as in I({scoped_term.scale:g} * x)."
+            )
+        terms.append(Term(tuple(parts), start, str(entry.term) if parts else None))
         start += terms[-1].width
     return tuple(terms)
 

@@ -1,6 +1,7 @@
 """The terms of a patsy design."""
 
 from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,19 +13,29 @@ from glmpdp.structure.terms import CodedFactor, Factor, Term
 
 def read_terms(design_info: Any, book: Book) -> tuple[Term, ...]:
     factors = {key: _factor(info, book) for key, info in design_info.factor_infos.items()}
-    terms, start = [], 0
-    for subterms in design_info.term_codings.values():
-        for subterm in subterms:
-            contrasts = subterm.contrast_matrices
-            parts = (
-                CodedFactor.coded(factors[key], contrasts[key].matrix)
-                if key in contrasts
-                else CodedFactor(factors[key])
-                for key in subterm.factors
-            )
-            terms.append(Term(tuple(parts), start))
+    return tuple(
+        assembled(subterm, factors, start, name) for name, start, subterm in subterms(design_info)
+    )
+
+
+def subterms(design_info: Any) -> Iterator[tuple[str, int, Any]]:
+    """Each block of columns that is one product of factors, with its term's name and its start."""
+    start = 0
+    for term, blocks in design_info.term_codings.items():
+        for subterm in blocks:
+            yield term.name(), start, subterm
             start += subterm.num_columns
-    return tuple(terms)
+
+
+def assembled(subterm: Any, factors: Mapping[Any, Factor], start: int, name: str) -> Term:
+    contrasts = subterm.contrast_matrices
+    parts = (
+        CodedFactor.coded(factors[key], contrasts[key].matrix)
+        if key in contrasts
+        else CodedFactor(factors[key])
+        for key in subterm.factors
+    )
+    return Term(tuple(parts), start, name)
 
 
 def _factor(info: Any, book: Book) -> Factor:

@@ -1,35 +1,35 @@
 """The left side of a formula: its name, the event that it models, and its values on new data."""
 
+import ast
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmpdp.data.agreement import agree
+from glmpdp.data.agreement import agree, is_whole
 from glmpdp.data.book import Book, floats
 from glmpdp.data.grid import require_levels
 from glmpdp.data.rows import Array, spaced
 from glmpdp.derivation.derived import NAMESPACE
 from glmpdp.derivation.expression import Expression
+from glmpdp.models.training import Outcomes, Response
 
-Outcomes = tuple[Array, Array | None]  # the response, and the trials of a two-column binomial
-
-
-@dataclass(frozen=True)
-class Response:
-    name: str
-    columns: tuple[str, ...]
-    event: Any
-    read: Callable[[Book], Outcomes | None]
+ALIKE = 3.0  # a column whose mean is further from the response's than this factor is not it
+UNDO: dict[str, Callable[[Array], Array]] = {
+    "log": np.exp,
+    "log1p": np.expm1,
+    "log2": np.exp2,
+    "log10": partial(np.power, 10.0),
+}
 
 
 def read_response(model: Any, book: Book) -> Response:
     names = [*np.atleast_1d(model.endog_names)]
-    formula = getattr(model, "formula", None)
     try:
-        codes = _codes(formula)
+        codes = _codes(model)
         parts = [Expression(code, NAMESPACE, book.frame) for code in codes]
         event = _event(parts, book, names)
         response = Response(
@@ -37,6 +37,8 @@ def read_response(model: Any, book: Book) -> Response:
             tuple(source for part in parts for source in part.sources),
             event,
             lambda new: _outcomes(parts, event, new),
+            _ratio(codes[0]),
+            _undo_log(codes[0]) or _logged_column(model, book),
         )
         some = spaced(len(book), 500)
         found = response.read(Book(book.frame, book.positions[some]))
@@ -45,18 +47,61 @@ def read_response(model: Any, book: Book) -> Response:
     except Exception:  # the caller's own functions are not kept for the left side
         pass
     columns = () if model.endog is None else tuple(book.matching(model.endog))
+    if not columns and model.endog is not None and names[0] not in book:
+        return Response(str(names[0]), (names[0],), None, _by_name(names[0], model.endog))
     matched = [Expression(f"Q({name!r})", {}, book.frame) for name in columns[:1]]
-    return Response(str(names[0]), columns, None, lambda new: _outcomes(matched, None, new))
+    read = partial(_outcomes, matched, None)
+    return Response(str(names[0]), columns, None, read, None, _logged_column(model, book))
 
 
-def _codes(formula: Any) -> list[str]:
+def _by_name(name: str, endog: Array) -> Callable[[Book], Outcomes | None]:
+    """For a fit of arrays: the column that is called as its response was, if it looks like it."""
+    mean = endog.mean()
+
+    def read(book: Book) -> Outcomes | None:
+        if name == "y" or name not in book or book.dtype(name).kind not in "iufb":
+            return None  # "y" is what statsmodels calls a response that has no name
+        values = floats(book.series(name))
+        return (values, None) if mean and 1 / ALIKE < np.nanmean(values) / mean < ALIKE else None
+
+    return read
+
+
+def _codes(model: Any) -> list[str]:
     import patsy
 
-    left = formula.split("~")[0].strip()
-    if left.startswith("`") and left.endswith("`"):
-        return [f"Q({left[1:-1]!r})"]
-    terms = patsy.ModelDesc.from_formula(f"{left} ~ 1").lhs_termlist
+    if not hasattr(model, "formula"):
+        terms = model.data.orig_endog.design_info.terms
+    else:
+        left = model.formula.split("~")[0].strip()
+        if left.startswith("`") and left.endswith("`"):
+            return [f"Q({left[1:-1]!r})"]
+        terms = patsy.ModelDesc.from_formula(f"{left} ~ 1").lhs_termlist
     return [factor.code for term in terms for factor in term.factors]
+
+
+def _ratio(code: str) -> tuple[str, str] | None:
+    found = re.fullmatch(r"I\(\s*(\w+)\s*/\s*(\w+)\s*\)", code)
+    return (found[1], found[2]) if found else None
+
+
+def _undo_log(code: str) -> Callable[[Array], Array] | None:
+    call = ast.parse(code, mode="eval").body
+    if not isinstance(call, ast.Call) or len(call.args) != 1:
+        return None
+    name, inner = ast.unparse(call.func).rpartition(".")[2], ast.unparse(call.args[0])
+    if name == "I":
+        return _undo_log(inner)
+    return UNDO.get("log1p" if name == "log" and re.search(r"^1 \+|\+ 1$", inner) else name)
+
+
+def _logged_column(model: Any, book: Book) -> Callable[[Array], Array] | None:
+    """Where the response was worked out beforehand, as the logarithm of another column."""
+    if model.endog is None or is_whole(model.endog[:1000]):
+        return None
+    with np.errstate(over="ignore"):
+        head = Book(book.frame, book.positions[:50])
+        return next((undo for undo in UNDO.values() if head.matching(undo(model.endog[:50]))), None)
 
 
 def _evaluate(part: Expression, book: Book) -> pd.Series:

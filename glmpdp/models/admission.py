@@ -1,5 +1,7 @@
 """Checking the data against what the model can take, and leaving out what it cannot price."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from glmpdp.data.book import require_numbers
@@ -7,26 +9,27 @@ from glmpdp.data.grid import require_levels
 from glmpdp.data.records import Records
 from glmpdp.data.rows import ALL, Array
 from glmpdp.errors import GlmpdpError
-from glmpdp.models.model import Glm, Model
 from glmpdp.structure.design import Design
 from glmpdp.structure.estimability import TOLERANCE
+from glmpdp.structure.glm import Glm
+from glmpdp.structure.inputs import Input
 from glmpdp.structure.terms import Factor, factors_of
 from glmpdp.text import listing
 
 
-def admitted(model: Model, records: Records) -> Records:
+def admitted(inputs: Mapping[str, Input], records: Records) -> Records:
     """The records whose every input the model can take."""
-    names = [name for name, given in model.inputs.items() if given.used]
+    names = [name for name, given in inputs.items() if given.used]
     records.book.declare(
-        n for n, given in model.inputs.items() if given.as_levels or given.levels is not None
+        n for n, given in inputs.items() if given.as_levels or given.levels is not None
     )
     for name in names:
-        given, column = model.inputs[name], records.column(name)
+        given, column = inputs[name], records.column(name)
         if given.numeric:
             require_numbers(column, name, "The model's input")
         if given.levels is not None:
             require_levels(name, column.values, given.levels, "does not occur in the training data")
-    return without_missing(records, [n for n in names if not model.inputs[n].takes_missing])
+    return without_missing(records, [n for n in names if not inputs[n].takes_missing])
 
 
 def missing_in(records: Records, names: list[str]) -> tuple[list[str], Array]:
