@@ -9,13 +9,14 @@ import pandas as pd
 
 from glmpdp.binding.explain import as_explainer
 from glmpdp.checks.average_record import average_curves
-from glmpdp.checks.findings import CHECKS, Evidence, Finding
-from glmpdp.checks.shapes import SHAPES, expected_shape, observe
+from glmpdp.checks.partners import RECORDS
+from glmpdp.checks.shapes import SHAPES, expected_shape, observe, probe_rows
+from glmpdp.checks.verdicts import CHECKS, Subject, Verdict
 from glmpdp.data.rows import Array
 from glmpdp.engines.base import Mean
 from glmpdp.errors import GlmpdpError, require_choice
 from glmpdp.explainer import Explainer
-from glmpdp.results import Result
+from glmpdp.results import Deferred, Result
 from glmpdp.statistics.effects import Effects, gather
 from glmpdp.statistics.movement import movements
 from glmpdp.statistics.partial import partials
@@ -32,6 +33,10 @@ PLOTS = {
     "interaction": ("two_way", "the effect depends on another feature"),
     "extrapolation": ("ale", "the PDP averages over combinations that do not occur"),
 }
+NOTES = {
+    "average_record": "the average record's curve has the PDP's shape at another level",
+    "thin_ends": "an end or a level has little data, which does not decide the curve,",
+}
 PLOT_NAMES = {"ice": "ICE curves", "two_way": "the two-way plot", "ale": "ALE", "pdp": "the PDP"}
 
 
@@ -43,6 +48,8 @@ class Diagnosis(Result):
     overview: pd.DataFrame
     effects: Effects  # the curves that were checked
     thresholds: Thresholds
+    verdicts: Mapping[str, Mapping[str, Verdict]]  # by feature and check
+    caveat: str | None
 
     @property
     def flags(self) -> pd.DataFrame:
@@ -62,7 +69,8 @@ class Diagnosis(Result):
         notes = [
             "low, high: the density of records at each end against the middle (* thin). "
             "extrapolated: the greatest share of weight that is unsupported at any value.",
-            f"{counted(len(flags), 'flag')}; {counts.get('pass', 0)} passed, "
+            f"{counted(len(flags), 'flag')}; {counted(counts.get('note', 0), 'note')}, "
+            f"{counts.get('pass', 0)} passed, "
             f"{counts.get('skipped', 0)} skipped as not applying (see .table).",
         ]
         for name in CHECKS:
@@ -72,11 +80,14 @@ class Diagnosis(Result):
                 notes.append(f"[{name}] {worst} Flagged for {listing(found['feature'], 20)}.")
             else:
                 notes += [f"[{name}] {message}" for message in found["message"]]
+        noted = self.table[self.table["status"] == "note"]
+        for name, found in noted.groupby("check", sort=False):
+            notes.append(f"Note, {name}: {NOTES[name]} for {listing(found['feature'], 20)}.")
         for (plot, reason), names in shapes.groupby(["plot", "reason"], sort=False):
             notes.append(f"Report {PLOT_NAMES[plot]} for {listing(names.index, 20)}: {reason}.")
-        return notes
+        return notes + [self.caveat or ""] * bool(self.caveat)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The verdicts, as features by checks."""
         from glmpdp.plots.rankings import verdicts
 
@@ -108,13 +119,13 @@ def check(
     expected = {name: stated.get(name) or expected_shape(explainer, name) for name in names}
     movement = movements(explainer, names, on_link=True)
     axes = {name: movement[name].points for name in names}
-    known = None if explainer.engine == "formula" else [Mean(movement[n].mean) for n in names]
+    known = None if explainer.pricer.follows_terms else [Mean(movement[n].mean) for n in names]
     curves = partials(explainer, [{n: axes[n]} for n in names], limits=limits, means=known)
     observed, averages = observe(explainer, names, expected), _averages(explainer, axes)
-    size = _typical_size(explainer)
-    rows, shapes, overview = [], [], []
+    size, probes = _typical_size(explainer), Deferred(lambda: probe_rows(explainer, RECORDS))
+    rows, shapes, overview, verdicts = [], [], [], {}
     for name, partial in zip(names, curves):
-        evidence = Evidence(
+        subject = Subject(
             explainer,
             name,
             expected[name],
@@ -125,15 +136,19 @@ def check(
             averages[name],
             size,
             limits,
+            probes,
         )
-        found: dict[str, Finding] = {key: getattr(evidence, key)() for key in CHECKS}
+        found: dict[str, Verdict] = {key: getattr(subject, key)() for key in CHECKS}
         rows += [
-            (name, k, f.status, float(f.value), f.partner, f.message) for k, f in found.items()
+            (name, k, f.status, float(f.value), f.partner, str(f.sentence))
+            for k, f in found.items()
         ]
-        flagged = (PLOTS[key] for key in PLOTS if found[key].status == "flag")
-        plot = next(flagged, ("pdp", "no interaction or extrapolation distorts it"))
+        verdicts[name] = found
+        keys = [key for key in PLOTS if key != "extrapolation" or not subject.stands_alone]
+        flagged = (PLOTS[key] for key in keys if found[key].status == "flag")
+        plot = next(flagged, ("pdp", "nothing distorts its shape"))
         shapes.append((expected[name], observed[name].shape, *plot))
-        overview.append(_overview(evidence, found, plot[0]))
+        overview.append(_overview(subject, found, plot[0]))
     index = pd.Index(names, name="feature")
     return Diagnosis(
         pd.DataFrame(rows, columns=COLUMNS, dtype=object).astype({"value": float}),
@@ -142,6 +157,8 @@ def check(
         pd.DataFrame(overview, index.rename(None)),
         gather(curves),
         limits,
+        verdicts,
+        explainer.support.caveat,
     )
 
 
@@ -165,13 +182,11 @@ def _stated(explainer: Explainer, expect: Any) -> dict[str, str]:
     return dict(expect or {})
 
 
-def _averages(explainer: Explainer, axes: dict[str, pd.Index]) -> Mapping[str, Array | str]:
+def _averages(explainer: Explainer, axes: dict[str, pd.Index]) -> Mapping[str, Array | None]:
     try:
         return average_curves(explainer, axes)
     except GlmpdpError:  # a model may look a whole number up in a table, say
-        return dict.fromkeys(
-            axes, "The model cannot price a record with every feature at its mean."
-        )
+        return dict.fromkeys(axes)
 
 
 def _typical_size(explainer: Explainer) -> float:
@@ -183,16 +198,16 @@ def _typical_size(explainer: Explainer) -> float:
     return size or 1.0
 
 
-def _overview(evidence: Evidence, found: dict[str, Finding], plot: str) -> dict[str, str]:
-    ends, far = evidence.partial.ends, found["extrapolation"]
+def _overview(subject: Subject, found: dict[str, Verdict], plot: str) -> dict[str, str]:
+    ends, far = subject.partial.ends, found["extrapolation"]
     named = [f.partner for key, f in found.items() if f.partner and key != "extrapolation"]
-    partners = evidence.explainer.partners_of([evidence.name]) or list(dict.fromkeys(named))
+    partners = subject.explainer.partners_of([subject.name]) or list(dict.fromkeys(named))
     density = {
-        end: f"{value:.3f}{'*' if thin else ' '}" if not evidence.partial.levelled[0] else "- "
+        end: f"{value:.3f}{'*' if thin else ' '}" if not subject.partial.levelled[0] else "- "
         for end, value, thin in zip(ends.index, ends["relative_density"], ends["thin"])
     }
     return {
-        "shape": evidence.observed.shape,
+        "shape": subject.observed.shape,
         "partners": ", ".join(map(str, partners)) or "-",
         **density,
         "extrapolated": "-" if far.status == "skipped" else percent(far.value),

@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from glmpdp.checks.shapes import probe_rows
-from glmpdp.data.bins import record_bins
+from glmpdp.data.bins import value_bins
 from glmpdp.data.grid import Grid
+from glmpdp.data.rows import Array
 from glmpdp.explainer import Explainer
 from glmpdp.statistics.movement import Movement
 
 RECORDS = 3000
+DIRECTIONS = 8
 
 
-def find_partner(explainer: Explainer, name: str, movement: Movement, scale: str) -> str | None:
+def find_partner(
+    explainer: Explainer, name: str, movement: Movement, scale: str, rows: Array
+) -> str | None:
     """The feature whose bins explain most of how the centred curves differ."""
     records = explainer.records
     others = [other for other in explainer.inputs if other != name]
@@ -19,25 +22,27 @@ def find_partner(explainer: Explainer, name: str, movement: Movement, scale: str
         others = explainer.partners_of([name]) or others
     if len(others) < 2:
         return next(iter(others), None)
-    rows = probe_rows(explainer, RECORDS)
     rows = rows[records.weights[rows] > 0]
     shares = movement.shares[movement.used] / movement.shares[movement.used].sum()
-    curves = explainer.evaluator.curves(
-        Grid.over({name: movement.points[movement.used]}), scale, rows
-    )
+    curves = explainer.pricer.curves(Grid.over({name: movement.points[movement.used]}), scale, rows)
     whole = np.isfinite(curves.sum(axis=1))
     if not whole.any():
         return others[0]
     rows, curves, weights = rows[whole], curves[whole], records.weights[rows[whole]]
     curves = (curves - (curves @ shares)[:, None]) * np.sqrt(shares)
     curves -= np.average(curves, axis=0, weights=weights)
+    # A few directions hold nearly all the ways in which the curves differ.
+    curves = curves @ np.linalg.eigh(curves.T @ curves)[1][:, -DIRECTIONS:]
+    weighted = curves * weights[:, None]
     total = weights @ (curves**2).sum(axis=1)
 
     def explained(other: str) -> float:
         distribution = records.distribution(other)
         count = 200 if distribution.column.categorical else int(np.clip(len(rows) // 10, 2, 16))
-        bins = np.unique(record_bins(distribution, count)[rows], return_inverse=True)[1]
-        sums = np.array([np.bincount(bins, column * weights) for column in curves.T])
+        bins = np.unique(
+            value_bins(distribution, count)[distribution.column.codes[rows]], return_inverse=True
+        )[1]
+        sums = ((bins == np.arange(bins.max() + 1)[:, None]) @ weighted).T
         left = total - ((sums**2).sum(axis=0) / np.bincount(bins, weights)).sum()
         # Per degree of freedom, or a feature with many levels would win by chance.
         return -left / (len(rows) - bins.max() - 1) if len(rows) > bins.max() + 1 else -total

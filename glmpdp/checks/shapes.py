@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmpdp.data.bins import record_bins
+from glmpdp.data.bins import value_bins
 from glmpdp.data.column import encode, holders
 from glmpdp.data.grid import Grid
 from glmpdp.data.rows import Array, sample, spaced
@@ -18,6 +19,9 @@ from glmpdp.structure.design import Design
 SHAPES = ("parallel", "proportional", "parallel_on_link", "interacting", "flat")
 PROBES = 100  # random records, beside one for each bin of each feature
 POINTS = 60
+CELLS = 40_000  # probes x points, of all features together
+FEWEST = 8
+SEARCHED = 200_000  # records among which one of each bin is sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +45,16 @@ def expected_shape(explainer: Explainer, name: str) -> str | None:
 def probe_rows(explainer: Explainer, count: int) -> Array:
     """Random records, and one for each bin of each feature, so that no rare level is missed."""
     records = explainer.records
-    rows = [sample(len(records), count, seed=0)]
+    rows, some = [sample(len(records), count, seed=0)], spaced(len(records), SEARCHED)
     for name in explainer.inputs:
         distribution = records.distribution(name)
-        bins = record_bins(distribution, 200 if distribution.column.categorical else 4)
-        rows += [holders(bins, int(bins.max()) + 1), distribution.column.holders[[0, -1]]]
+        column = distribution.column
+        bins = value_bins(distribution, 200 if column.categorical else 4)[column.codes[some]]
+        found: list[Any] = [
+            holders(bins, int(bins.max()) + 1),
+            [column.codes[some].argmin(), column.codes[some].argmax()],
+        ]
+        rows += [some[at] for at in found]
     return np.unique(np.concatenate(rows))
 
 
@@ -53,10 +62,14 @@ def observe(
     explainer: Explainer, names: Sequence[str], wanted: dict[str, str | None]
 ) -> dict[str, Observed]:
     """Trace the probes with the model's own `predict`, all features in one call."""
-    records, engine = explainer.records, explainer.evaluator
+    records, engine = explainer.records, explainer.pricer
     rows = probe_rows(explainer, PROBES)
     axes = {name: explainer.points(name) for name in names}
-    axes = {name: axis[spaced(len(axis), POINTS)] for name, axis in axes.items()}
+    # `predict` costs more with every feature, so a wide model gets fewer probes of each.
+    wanted_cells = len(rows) * sum(min(len(axis), POINTS) for axis in axes.values())
+    count = max(round(POINTS * np.sqrt(min(CELLS / wanted_cells, 1))), FEWEST)
+    axes = {name: axis[spaced(len(axis), count)] for name, axis in axes.items()}
+    rows = rows[spaced(len(rows), max(CELLS // sum(map(len, axes.values())), FEWEST))]
     sizes = [len(rows) * len(axis) for axis in axes.values()]
     starts = np.cumsum([0, *sizes])
     everyone = np.concatenate([rows.repeat(len(axis)) for axis in axes.values()])
@@ -67,7 +80,7 @@ def observe(
         codes = values.codes[np.searchsorted(rows, everyone)]
         codes[start:stop] = np.tile(values.codes[len(rows) :], len(rows))
         replaced[name] = values.recoded(codes)
-    own = BatchedEngine(explainer.model, records, engine.link, explainer.derived)
+    own = BatchedEngine(explainer.model.caller, records, engine.link, explainer.derived)
     predictions = own.predict(everyone, replaced)
     found = {}
     for (name, axis), start, stop in zip(axes.items(), starts, starts[1:]):
@@ -93,7 +106,7 @@ def _fitted_effect(explainer: Explainer, grid: Grid, rows: Array) -> Array:
 def _classify(
     explainer: Explainer, curves: Array, fitted: Array | None, wanted: str | None
 ) -> Observed:
-    link, precision = explainer.evaluator.link, explainer.precision
+    link, precision = explainer.pricer.link, explainer.pricer.rounding
     if fitted is not None:
         fitted = np.broadcast_to(fitted, curves.shape)
         known = np.isfinite(fitted.sum(axis=0))

@@ -1,5 +1,6 @@
 """`compare`: several models on the same records."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -7,32 +8,41 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.comparison.alignment import align, seen_share
+from glmpdp.comparison.alignment import align, seen_share, suspects
 from glmpdp.comparison.double_lift import DoubleLift, double_lift
 from glmpdp.comparison.overlay import Overlay, all_means, gap_table, overlay, shared_points
 from glmpdp.comparison.pairs import PairStrengths, pair_strengths
+from glmpdp.comparison.policy import Policy, policy
 from glmpdp.errors import GlmpdpError, did_you_mean, require_count, require_level
+from glmpdp.evidence import Evidence
 from glmpdp.explainer import Explainer
+from glmpdp.plots.backdrop import value_range
 from glmpdp.results import Deferred, Result
+from glmpdp.statistics.breakdown import Breakdown, breakdown
 from glmpdp.statistics.scales import axis_label, critical
-from glmpdp.statistics.scores import Outcomes, Ranking, Score
+from glmpdp.statistics.scores import Score, balance, deviance, gini
 from glmpdp.text import counted, listing, percent, show
+from glmpdp.wording import comparison as words
+from glmpdp.wording.sentence import Sentence, say
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 SCORES = ("deviance", "gini", "balance")
+LEAST_GAP = 0.005  # between two curves' shapes, that is worth a sentence
+IN_SAMPLE, PARTLY = 0.9, 0.25  # shares of the records that a model was fitted on
 
 
-class _Live:
-    """The bound models. They hold the user's records and code, so a pickle leaves them behind."""
+@dataclass(eq=False)
+class _Breakdowns:
+    """Worked out once, when first wanted."""
 
-    def __init__(self, models: dict[str, Explainer] | None) -> None:
-        self.models = models
+    models: dict[str, Explainer]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Live, (None,)
+    @functools.cached_property
+    def found(self) -> dict[str, Breakdown]:
+        return {k: breakdown(one) for k, one in self.models.items() if one.model.has_curves}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,19 +52,16 @@ class Comparison(Result):
     gaps: pd.DataFrame
     level: float
     remarks: tuple[str, ...]
-    _live: _Live
+    _models: dict[str, Explainer]
     _overlays: dict[tuple[str, str], Deferred[Overlay]]  # by feature and scale
     _interactions: Deferred[PairStrengths]
     _double_lift: Deferred[DoubleLift] | None
+    _breakdowns: _Breakdowns
 
     @property
     def models(self) -> dict[str, Explainer]:
         """Each model, bound to the shared records."""
-        if self._live.models is None:
-            raise GlmpdpError(
-                "A comparison that was pickled has its results, not its models. Run compare again."
-            )
-        return dict(self._live.models)
+        return dict(self._models)
 
     @property
     def title(self) -> str:
@@ -70,26 +77,32 @@ class Comparison(Result):
     @property
     def verdicts(self) -> list[str]:
         """What the scores and the gaps say, in sentences."""
+        return [str(sentence) for sentence in (*self.score_sentences(), *self.gap_sentences())]
+
+    def score_sentences(self) -> list[Sentence]:
         table, said = self.table, []
-        first, interval = table.index[0], f"{self.level * 100:g}% interval"
         for label, row in table.iloc[1:].dropna(subset="deviance_diff").iterrows():
-            verdict = "fits better than" if row["deviance_upper"] < 0 else "fits worse than"
-            if row["deviance_lower"] <= 0 <= row["deviance_upper"]:
-                verdict = "cannot be told apart from"
-            ends = f"{show(row['deviance_lower'], 2)} to {show(row['deviance_upper'], 2)}"
-            said.append(
-                f"{label} {verdict} {first}: its mean deviance differs by "
-                f"{show(row['deviance_diff'], 2)} ({interval} {ends})."
-            )
-        for name, row in self.gaps[self.gaps["gap"] > 0.005].head(3).iterrows():
-            where = listing(dict.fromkeys([row["start"], row["stop"]])).replace(" and ", " to ")
-            said.append(
-                f"For {name}, the curves' shapes differ by {percent(row['gap'])}; most at {where}, "
-                f"where that of {row['model']} is {percent(abs(row['difference']))} "
-                f"{'higher' if row['difference'] > 0 else 'lower'}"
-                f"{'' if row['supported'] else ', on thin or extrapolated data'}."
-            )
+            lower, upper = row["deviance_lower"], row["deviance_upper"]
+            template = words.BETTER if upper < 0 else words.WORSE if lower > 0 else words.ALIKE
+            verdict = say(template, model=label, first=table.index[0])
+            facts = {"difference": row["deviance_diff"], "lower": lower, "upper": upper}
+            said.append(say(words.DEVIANCE, verdict=verdict, level=self.level * 100, **facts))
         return said
+
+    def gap_sentences(self) -> list[Sentence]:
+        return [
+            say(
+                words.GAP,
+                feature=name,
+                gap=row["gap"],
+                where=" to ".join(dict.fromkeys([show(row["start"]), show(row["stop"])])),
+                model=row["model"],
+                difference=abs(row["difference"]),
+                side="higher" if row["difference"] > 0 else "lower",
+                weak="" if row["supported"] else words.WEAK,
+            )
+            for name, row in self.gaps[self.gaps["gap"] > LEAST_GAP].head(3).iterrows()
+        ]
 
     def partial(
         self,
@@ -113,6 +126,10 @@ class Comparison(Result):
             models, axis, all_means(models, {feature: axis}, scale)[feature], scale, base
         )
 
+    def breakdown(self, row: Any) -> Policy:
+        """The record labelled `row` under every model that has features."""
+        return policy(self._models, self._breakdowns.found, row)
+
     def interactions(self) -> PairStrengths:
         return self._interactions()
 
@@ -131,16 +148,16 @@ class Comparison(Result):
                 raise GlmpdpError(f"No model is called {name!r}. {did_you_mean(name, models)}")
         return double_lift(models[first], models[second], bins)
 
-    def plot(
-        self, ax: "Axes | Sequence[Axes] | None" = None, *, scale: str = "response"
-    ) -> "Figure":
+    def plot(self, ax: Axes | Sequence[Axes] | None = None, *, scale: str = "response") -> Figure:
         """The overlaid curves of every feature, the widest gap first."""
         from glmpdp.plots.style import panels
 
         names = list(self.gaps.index) or list(dict.fromkeys(name for name, _ in self._overlays))
         if not names:
             raise GlmpdpError("Columns of rates have no curves. Plot .double_lift() instead.")
-        draws = [self.partial(name, scale=scale).plot for name in names]
+        overlays = [self.partial(name, scale=scale) for name in names]
+        limits = value_range((p.table, p.backdrop()) for one in overlays for p in one.partials)
+        draws = [functools.partial(one.plot, limits=limits) for one in overlays]
         return panels(draws, axis_label(self.context, scale), ax)
 
 
@@ -164,9 +181,21 @@ def compare(models: Mapping[str, Any], data: Any = None, *, level: float = 0.95)
     if not isinstance(models, Mapping) or len(models) < 2:
         raise GlmpdpError('Pass at least two models in a dict, as in {"glm": fit, "gbm": booster}.')
     require_level(level)
-    bound, remarks = align(models, data)
+    return compared(models, data, level)
+
+
+def compared(
+    models: Mapping[str, Any], data: Any = None, level: float = 0.95, quiet: bool = False
+) -> Comparison:
+    """`quiet`: the models may be at different levels, as a premium and a cost are."""
+    bound, lead = align(models, data)
+    remarks = [] if quiet else suspects(bound, lead)
     first, second = list(bound.values())[:2]
-    names = dict.fromkeys(name for one in bound.values() for name in one.features)
+    # A function is handed every column, but only those that it reads have curves.
+    read = {name for one in bound.values() for name in one.derived.raw(one.model.read_columns)}
+    names = dict.fromkeys(
+        name for one in bound.values() for name in one.features if name in read or one.chosen
+    )
     axes = {
         n: shared_points(bound, n) for n in names if not first.records.distribution(n).is_constant
     }
@@ -187,10 +216,11 @@ def compare(models: Mapping[str, Any], data: Any = None, *, level: float = 0.95)
         gap_table([overlays[name, "response"]() for name in axes], bound),
         level,
         (*remarks, *_remarks(bound)),
-        _Live(bound),
+        bound,
         overlays,
         Deferred(lambda: pair_strengths(bound)),
         Deferred(lambda: double_lift(first, second, 10)) if has_target else None,
+        _Breakdowns(bound),
     )
 
 
@@ -200,23 +230,22 @@ def _scores(models: dict[str, Explainer], level: float) -> pd.DataFrame:
     table = pd.DataFrame(np.nan, pd.Index(list(models), name="model"), columns)
     if first.records.target is None:
         return table
-    outcomes = Outcomes(first, "the comparison")
+    evidence = Evidence(first, "the comparison")
     family = next((one.model.family for one in models.values() if one.model.family), None)
     if family is not None:
-        outcomes.require_possible(family)
+        evidence.require_possible(family)
     reference: dict[str, Score] = {}
     for k, one in enumerate(models.values()):
         scores = {
-            "gini": Ranking(one.fitted, outcomes.weights).gini(outcomes.actual),
-            "balance": outcomes.balance(one.fitted),
+            "gini": gini(evidence, one.fitted),
+            "balance": balance(evidence, one.fitted),
         }
         if family is not None:
-            scores["deviance"] = outcomes.deviance(family, one.fitted)
+            scores["deviance"] = deviance(evidence, family, one.fitted)
         reference = reference or scores
         for name, score in scores.items():
-            with np.errstate(invalid="ignore"):  # a holdout with no claims has no Gini
-                diff = score.value - reference[name].value
-                half = critical(level) * outcomes.error(score.influence - reference[name].influence)
+            paired = score - reference[name]
+            diff, half = paired.value, critical(level) * paired.error(evidence)
             at = [columns.index(name + part) for part in ("", "_diff", "_lower", "_upper")]
             table.iloc[k, at] = [score.value, diff, diff - half, diff + half]
     return table
@@ -244,9 +273,11 @@ def _remarks(models: dict[str, Explainer]) -> list[str]:
             if one.fitted.min() <= low or one.fitted.max() >= high
         ]
     seen = {label: seen_share(one) for label, one in models.items()}
-    fitted = [label for label, share in seen.items() if share is not None and share > 0.9]
+    fitted = [label for label, share in seen.items() if share is not None and share > IN_SAMPLE]
     partly = {
-        label: share for label, share in seen.items() if share is not None and 0.25 < share <= 0.9
+        label: share
+        for label, share in seen.items()
+        if share is not None and PARTLY < share <= IN_SAMPLE
     }
     if fitted:
         said.append(

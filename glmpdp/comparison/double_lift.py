@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from glmpdp.evidence import Evidence
 from glmpdp.explainer import Explainer
 from glmpdp.results import Result
-from glmpdp.statistics.scores import Outcomes, Ranking
+from glmpdp.statistics.scores import Ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ class DoubleLift(Result):
             f"Bins are in order of {self.order}. On average a bin's actual is missed by {missed}."
         ]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         from glmpdp.plots.calibration import quantile_plot
 
         order = f"bin of equal weight, by {self.order}"
@@ -40,18 +41,18 @@ class DoubleLift(Result):
 
 
 def double_lift(first: Explainer, second: Explainer, bins: int) -> DoubleLift:
-    outcomes = Outcomes(first, "double lift")
+    evidence = Evidence(first, "double lift")
     positive = first.fitted.min() > 0
     key = second.fitted / first.fitted if positive else second.fitted - first.fitted
-    ranking = Ranking(key, outcomes.weights)
+    ranking = Ranking(key, evidence.weights)
     means = [
-        ranking.bin_means(values, bins) for values in (outcomes.actual, first.fitted, second.fitted)
+        ranking.bin_means(values, bins) for values in (evidence.actual, first.fitted, second.fitted)
     ]
     names = [
         f"{m.label} model" if m.label in ("weight", "actual") else m.label for m in (first, second)
     ]
     table = pd.DataFrame(
-        np.column_stack([np.full(bins, outcomes.total / bins), *means]),
+        np.column_stack([np.full(bins, evidence.total / bins), *means]),
         index=pd.RangeIndex(1, bins + 1, name="bin"),
         columns=["weight", "actual", *names],
     )

@@ -48,7 +48,13 @@ class Overlay(Result):
     def notes(self) -> list[str]:
         return self.partials[0].notes
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        tails: bool = False,
+        limits: tuple[float, float] | None = None,
+    ) -> Axes:
         """The curves, on the band of the first model that has one."""
         from glmpdp.plots.curves import curves
 
@@ -59,7 +65,11 @@ class Overlay(Result):
             for p in self.partials
         }
         one = 1.0 if first.scale == "relativity" else None
-        return curves(tables, first.backdrop(), first.axis, ax, first.level, one)
+        steps = {p.context.label: p.steps for p in self.partials}
+        backdrop = first.backdrop(0, tails)
+        return curves(
+            tables, backdrop, first.axis, ax, first.level, one, steps=steps, limits=limits
+        )
 
 
 def users(models: Mapping[str, Explainer], name: Any) -> list[Explainer]:
@@ -85,13 +95,14 @@ def all_means(models: Mapping[str, Explainer], axes: Mapping[str, pd.Index], sca
     """One pass for each model. A model is flat, at its mean, in a feature that it does not use."""
     found: Means = {name: {} for name in axes}
     for label, one in models.items():
-        if one.model.rates is not None:
+        if not one.model.has_curves:
             continue
-        own = [name for name in axes if name in one.inputs]
+        read = {*one.derived.raw(one.model.read_columns), *(one.chosen or ())}
+        own = [name for name in axes if name in one.inputs and (name in read or len(axes) == 1)]
         grids = [Grid.over({name: axes[name]}) for name in own]
-        means = dict(zip(own, one.evaluator.means(grids, computed_on(scale), gradient=True)))
+        means = dict(zip(own, one.pricer.means(grids, computed_on(scale), gradient=True)))
         level = (
-            one.records.mean(one.evaluator.predict(scale=computed_on(scale)))
+            one.records.mean(one.pricer.predict(scale=computed_on(scale)))
             if len(own) < len(axes)
             else 0
         )

@@ -32,7 +32,7 @@ class PairStrengths(Result):
     def notes(self) -> list[str]:
         return [self.method]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         from glmpdp.plots.rankings import bars
 
         table = self.table.iloc[:, :-1]
@@ -41,11 +41,14 @@ class PairStrengths(Result):
         )
 
 
+def _read(one: Explainer) -> list[str]:
+    read = one.derived.raw(one.model.read_columns)
+    return [name for name in one.features if name in read and not one.is_constant(name)]
+
+
 def pair_strengths(models: dict[str, Explainer]) -> PairStrengths:
-    curved = {
-        label: one for label, one in models.items() if not all(map(one.is_constant, one.features))
-    }
-    found: dict[str, Interactions] = {label: interactions(one) for label, one in curved.items()}
+    curved = {label: one for label, one in models.items() if _read(one)}
+    found: dict[str, Interactions] = {k: interactions(one, _read(one)) for k, one in curved.items()}
     pairs: dict[frozenset[str], tuple[str, str]] = {}
     for result in found.values():
         for pair in result.pairs:

@@ -22,6 +22,7 @@ from glmpdp.plots.style import (
     legend,
     plain,
     sheet,
+    shorten_ticks,
 )
 
 
@@ -36,6 +37,7 @@ def quantile_plot(table: pd.DataFrame, order: str, unit: str, ax: Axes | None) -
             )
         ax.xaxis.set_major_locator(MaxNLocator(10, integer=True))
         ax.set(xlabel=plain(order, 60), ylabel=plain(unit, 36), xlim=(0.5, len(table) + 0.5))
+        shorten_ticks(ax.yaxis, float(table.abs().max(axis=None)))
         legend(ax, entries)
         return ax
 
@@ -56,32 +58,41 @@ def lift_panels(
         return figure_of(left)
 
 
-def residual_panels(binned: pd.DataFrame, table: pd.DataFrame, unit: str, given: Any) -> Figure:
+def residual_panels(
+    binned: pd.DataFrame,
+    table: pd.DataFrame,
+    sample: pd.Series,
+    cut_offs: dict[str, float],
+    unit: str,
+    given: Any,
+) -> Figure:
     """R's four panels for a GLM, with bins and quantiles in place of a point for each record."""
     with sheet(given, 4, 2, (4.0, 3.0)) as (means, normal, spread, influence):
         x, error = binned["fitted"], 2 * binned["std_error"]
         means.fill_between(x, -error, error, color=BARS, linewidth=0)
         means.axhline(0, color=GREY, linewidth=0.8)
         (dots,) = means.plot(x, binned["pearson"], "o", color=PALETTE[0], markersize=3.5)
-        means.set(xlabel=plain(f"fitted {unit}"), ylabel="Pearson residual of bin")
+        means.set(xlabel=plain(f"fitted {unit}"), ylabel="residual of bin")
         legend(means, {"bins": dots, "2 standard errors": Patch(color=BARS)})
-        _normal_plot(normal, table)
+        _normal_plot(normal, sample)
         spread.plot(x, binned["scale"], "o", color=PALETTE[0], markersize=3.5)
         line = spread.axhline(1, color=GREY, linewidth=0.8)
-        spread.set(xlabel=plain(f"fitted {unit}"), ylabel="size of standardised residuals")
-        spread.set_ylim(0, 1.1 * max(binned["scale"].max(), 1.2))
+        spread.set(xlabel=plain(f"fitted {unit}"), ylabel="size of residuals")
+        spread.set_ylim(0, 1.1 * np.nanmax([*binned["scale"].replace(np.inf, 0), 1.2]))
         legend(spread, {"scale-location": dots, "as assumed": line})
-        _influence_plot(influence, table)
+        _influence_plot(influence, table, cut_offs)
         for ax in (means, spread, influence):
             ax.xaxis.set_major_locator(MaxNLocator(4))
         return figure_of(means)
 
 
-def _normal_plot(ax: Axes, table: pd.DataFrame) -> None:
+def _normal_plot(ax: Axes, sample: pd.Series) -> None:
     from scipy.special import ndtri
 
-    kind = "quantile" if table["quantile"].notna().any() else "deviance"
-    ordered = np.sort(table[kind].dropna().to_numpy())
+    kind, ordered = sample.name, np.sort(sample.to_numpy())
+    if not len(ordered):
+        ax.set_axis_off()
+        return
     tail = np.arange(min(150, len(ordered)))
     ranks = np.unique(np.concatenate([tail, len(ordered) - 1 - tail, _normal_ranks(len(ordered))]))
     expected = ndtri((ranks + 0.5) / len(ordered))
@@ -99,7 +110,7 @@ def _normal_ranks(count: int) -> Array:
     return (ndtr(np.linspace(-5, 5, 400)) * (count - 1)).astype(int)
 
 
-def _influence_plot(ax: Axes, table: pd.DataFrame) -> None:
+def _influence_plot(ax: Axes, table: pd.DataFrame, cut_offs: dict[str, float]) -> None:
     if table["cooks"].isna().all():  # not the records of a GLM's fit
         ax.hist(table["deviance"].dropna(), bins=40, color=PALETTE[0], log=False)
         ax.set(xlabel="deviance residual", ylabel="records")
@@ -122,4 +133,9 @@ def _influence_plot(ax: Axes, table: pd.DataFrame) -> None:
     )
     ax.set(xlabel="leverage", ylabel="Cook's distance")
     dot = Line2D([], [], color=PALETTE[0], marker="o", markersize=2.5, linewidth=0)
-    legend(ax, {"records" if len(shown) == len(table) else "extreme records, and a sample": dot})
+    entries = {"records" if len(shown) == len(table) else "extremes, and a sample": dot}
+    entries["cut-offs"] = ax.axvline(
+        cut_offs["leverage"], color=GREY, linewidth=0.8, linestyle="--"
+    )
+    ax.axhline(cut_offs["cooks"], color=GREY, linewidth=0.8, linestyle="--")
+    legend(ax, entries)

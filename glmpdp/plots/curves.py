@@ -1,6 +1,7 @@
 """Curves along one feature: PDP, ICE, several together, and actual against expected."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,9 @@ def curves(
     reference: float | None = None,
     weak: Mapping[str, tuple[Array, Array]] | None = None,
     title: str | None = None,
+    steps: Mapping[str, pd.DataFrame | None] | None = None,
+    limits: tuple[float, float] | None = None,
+    band: str = "",
 ) -> Axes:
     """One curve for each label, with the bands that their tables have."""
     with canvas(ax, size_for(backdrop)) as ax:
@@ -32,11 +36,19 @@ def curves(
         for k, (label, table) in enumerate(tables.items()):
             dodge = (k - (len(tables) - 1) / 2) * min(0.16, 0.7 / len(tables)) * backdrop.levelled
             colour, marker = PALETTE[k % len(PALETTE)], MARKERS[k % len(MARKERS)]
-            panel.curve(table, colour, label, (weak or {}).get(label), marker, dodge)
+            panel.curve(
+                table,
+                colour,
+                label,
+                (weak or {}).get(label),
+                marker,
+                dodge,
+                steps=(steps or {}).get(label),
+            )
         banded = any("lower" in table and table["lower"].notna().any() for table in tables.values())
-        if level is not None and banded and not backdrop.levelled:
-            panel.band(level, PALETTE[0])
-        legend(ax, panel.finish(unit, reference), title)
+        if level is not None and banded and (band or not backdrop.levelled):
+            panel.band(level, PALETTE[0], band)
+        legend(ax, panel.finish(unit, reference, limits), title)
         return ax
 
 
@@ -62,38 +74,44 @@ def ice_curves(
         for k in np.unique(groups):
             panel.entries[names[k]] = Line2D([], [], color=PALETTE[k % len(PALETTE)], linewidth=1.2)
         panel.curve(table[["estimate"]], INK, "PDP", width=2.6)
-        panel.firm.append(lines[:, ~backdrop.thin])
-        panel.weak.append(lines[:, backdrop.thin])
+        panel.drawn.append(pd.DataFrame(lines.T, table.index))
         legend(ax, panel.finish(unit), None if hue is None else hue[0])
         return ax
 
 
+class Effect(NamedTuple):
+    """A model's own curve, to be drawn over the bins."""
+
+    table: pd.DataFrame
+    extrapolated: Array
+    steps: pd.DataFrame | None = None
+
+
 def actual_and_expected(
     table: pd.DataFrame,
-    others: Mapping[str, Array],
+    effects: Mapping[str, Effect],
     backdrop: Backdrop,
     unit: str,
     level: float,
-    ordered: bool,
     ax: Axes | None,
+    limits: tuple[float, float] | None = None,
+    names: tuple[str, str] = ("actual", "expected"),
 ) -> Axes:
-    """Bins side by side: actual as points with intervals, and each model's figure over them."""
+    """`table` is indexed by where each bin lies. Actual is points with intervals."""
     with canvas(ax, size_for(backdrop)) as ax:
-        panel = Panel(ax, backdrop)
+        panel, sure = Panel(ax, backdrop), np.zeros(len(table), bool)
+        apart = 0.14 * backdrop.levelled
         actual = table.rename(columns={"actual": "estimate"})
-        panel.curve(actual, INK, f"actual, with {level * 100:g}% interval")
-        joined = ordered and len(table) > 2
-        for k, (label, values) in enumerate(others.items()):
-            (panel.entries[label],) = ax.plot(
-                panel.x + (0 if joined else 0.12 * (k + 1)),
-                values,
-                color=PALETTE[k % len(PALETTE)],
-                marker=MARKERS[(k + 1) % len(MARKERS)],
-                markersize=4.5 if joined else 6,
-                linewidth=1.6 if joined else 0,
-                zorder=3.5,
+        label = f"{names[0]}, {level * 100:g}% interval"
+        panel.curve(actual, INK, label, dodge=-apart, joined=False)
+        expected = table[["expected"]].set_axis(["estimate"], axis=1)
+        panel.curve(expected, PALETTE[1], names[1], (sure, sure), "s", width=1.4)
+        panel.drawn[-1]["thin"] = backdrop.thin
+        for k, (name, effect) in enumerate(effects.items()):
+            weak = effect.table["thin"].to_numpy(), effect.extrapolated
+            colour = PALETTE[2 * k]
+            panel.curve(
+                effect.table, colour, name, weak, "D^"[k], apart * (k + 1), steps=effect.steps
             )
-            panel.firm.append(values[~backdrop.thin])
-            panel.weak.append(values[backdrop.thin])
-        legend(ax, panel.finish(unit))
+        legend(ax, panel.finish(unit, limits=limits))
         return ax

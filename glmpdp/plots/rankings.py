@@ -11,7 +11,18 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from glmpdp.plots.style import INK, PALETTE, SIZE, brief, canvas, figure_of, legend, plain, sheet
+from glmpdp.plots.style import (
+    INK,
+    PALETTE,
+    SIZE,
+    brief,
+    canvas,
+    figure_of,
+    legend,
+    plain,
+    sheet,
+    shorten_ticks,
+)
 
 MOST = 20  # rows in a ranking
 
@@ -38,6 +49,7 @@ def bars(table: pd.DataFrame, unit: str, ax: Axes | None, errors: pd.Series | No
         ax.set_yticks(range(len(shown)), brief(map(str, shown.index), 34))
         ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
         ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        shorten_ticks(ax.xaxis, max(map(abs, ax.get_xlim())))
         ax.grid(False, axis="y")
         cut = f" (first {MOST} of {len(table)})" if len(table) > MOST else ""
         ax.set_xlabel(
@@ -64,10 +76,10 @@ def verdicts(status: pd.DataFrame, ax: Axes | None) -> Axes:
     with canvas(ax, (SIZE[0], 1.2 + 0.3 * len(status))) as ax:
         words = status.to_numpy(dtype=object)
         sns.heatmap(
-            (words == "pass") + 2 * (words == "flag"),
+            (words == "pass") + 2 * (words == "note") + 3 * (words == "flag"),
             vmin=0,
-            vmax=2,
-            cmap=ListedColormap(["#f4f4f4", "#cfe3f1", PALETTE[1]]),
+            vmax=3,
+            cmap=ListedColormap(["#f4f4f4", "#e3eef6", "#c3d9ea", PALETTE[1]]),
             annot=np.where(words == "skipped", "-", words),
             fmt="",
             annot_kws={"size": 8.5},

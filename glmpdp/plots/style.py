@@ -1,8 +1,10 @@
 """The look of every plot, scoped so that the user's matplotlib settings are never changed."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from textwrap import fill, shorten
 from typing import Any
 
@@ -10,6 +12,7 @@ import matplotlib as mpl
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from glmpdp.errors import GlmpdpError
@@ -20,7 +23,7 @@ INK, GREY, BARS = "#222222", "#8a8a8a", "#d5dae0"
 SIZE = (7.0, 4.2)
 THEME: Any = {
     **sns.axes_style("whitegrid"),
-    **sns.plotting_context("paper", font_scale=1.1),
+    **sns.plotting_context("paper", font_scale=0.95),
     "font.family": "DejaVu Sans",
     "grid.color": "#ececec",
     "axes.edgecolor": "#b5b5b5",
@@ -35,6 +38,16 @@ del THEME["image.cmap"]
 _detached: ContextVar[bool] = ContextVar("detached", default=False)
 
 
+_page: ContextVar[tuple[float, float] | None] = ContextVar("page", default=None)
+_lock = threading.RLock()  # matplotlib's settings are global, so threads must take turns
+
+
+@contextmanager
+def themed(**changes: Any) -> Iterator[None]:
+    with _lock, mpl.rc_context(THEME | changes):
+        yield
+
+
 @contextmanager
 def detached() -> Iterator[None]:
     """Make figures that pyplot does not know, and so neither shows nor keeps."""
@@ -43,6 +56,16 @@ def detached() -> Iterator[None]:
         yield
     finally:
         _detached.reset(token)
+
+
+@contextmanager
+def page_width(width: float, panel: float) -> Iterator[None]:
+    """Fit grids of panels, each `panel` high, to a page."""
+    token = _page.set((width, panel))
+    try:
+        yield
+    finally:
+        _page.reset(token)
 
 
 def new_figure(size: tuple[float, float]) -> Figure:
@@ -57,16 +80,18 @@ def new_figure(size: tuple[float, float]) -> Figure:
 def canvas(ax: Axes | None, size: tuple[float, float] = SIZE) -> Iterator[Axes]:
     if ax is not None and not isinstance(ax, Axes):
         raise GlmpdpError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
-    with mpl.rc_context(THEME):
+    with themed():
         yield new_figure(size).add_subplot() if ax is None else ax
 
 
 @contextmanager
 def sheet(given: Any, count: int, columns: int, size: tuple[float, float]) -> Iterator[list[Axes]]:
     """Axes for several panels of `size` each: the user's, or a new grid."""
-    with mpl.rc_context(THEME):
+    with themed():
         if given is None:
             rows = -(-count // columns)
+            if page := _page.get():
+                size = page[0] / columns, page[1]
             figure = new_figure((size[0] * columns, size[1] * rows + 0.3))
             yield [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
             return
@@ -74,6 +99,18 @@ def sheet(given: Any, count: int, columns: int, size: tuple[float, float]) -> It
         if len(axes) < count:
             raise GlmpdpError(f"This plot has {count} panels. Pass as many Axes in ax=, or none.")
         yield axes[:count]
+
+
+def shorten_ticks(axis: Axis, size: float) -> None:
+    """Large numbers as 250k or 1.5M, which do not run together."""
+    for least, unit, suffix in ((1e9, 1e9, "bn"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if size >= least:
+            axis.set_major_formatter(partial(_shortened, unit, suffix))
+            return
+
+
+def _shortened(unit: float, suffix: str, x: float, _: Any) -> str:
+    return f"{x / unit:.10g}{suffix}" if x else "0"
 
 
 def figure_of(ax: Axes) -> Figure:
@@ -125,10 +162,15 @@ def legend(ax: Axes, entries: dict[str, Any], title: str | None = None) -> None:
     )
 
 
-def panels(draws: Sequence[Callable[[Axes], Any]], unit: str, given: Any) -> Figure:
+def panels(
+    draws: Sequence[Callable[[Axes], Any]],
+    unit: str,
+    given: Any,
+    size: tuple[float, float] | None = None,
+) -> Figure:
     """Plots of one unit as a grid, with one legend and one axis label."""
     columns = len(draws) if len(draws) < 4 else 2 if len(draws) == 4 else 3
-    with sheet(given, len(draws), columns, (4.2, 2.9) if columns > 1 else SIZE) as axes:
+    with sheet(given, len(draws), columns, size or ((4.2, 2.9) if columns > 1 else SIZE)) as axes:
         entries: dict[str, Any] = {}
         for draw, ax in zip(draws, axes):
             draw(ax)
@@ -140,12 +182,13 @@ def panels(draws: Sequence[Callable[[Axes], Any]], unit: str, given: Any) -> Fig
                 ax.set_ylabel("")
         figure = figure_of(axes[0])
         if given is None:
-            figure.supylabel(plain(unit, 80), fontsize=11)
+            figure.supylabel(plain(unit, int(figure.get_figheight() * 11)), fontsize=9.2)
             figure.legend(
                 list(entries.values()),
                 list(entries),
                 loc="outside upper center",
-                ncols=3 * columns,
+                ncols=max(int(figure.get_figwidth() / 1.7), 1),
+                fontsize=8.5,
                 frameon=False,
             )
         return figure

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from glmpdp.data.rows import Array, spaced
 from glmpdp.plots.panel import level_ticks, places
-from glmpdp.plots.style import SIZE, brief, canvas, figure_of, legend, plain
+from glmpdp.plots.style import SIZE, brief, canvas, figure_of, legend, plain, shorten_ticks
 from glmpdp.text import labels
 
 EMPTY = "#dcdcdc"
@@ -19,6 +19,7 @@ def heat_map(
     empty: Array,
     axes: list[pd.Index],
     levelled: tuple[bool, ...],
+    views: list[tuple[float, float]],
     unit: str,
     ax: Axes | None,
 ) -> Axes:
@@ -28,6 +29,7 @@ def heat_map(
     wide = float(np.clip(0.135 * len(axes[0]) * levelled[0] + 2, SIZE[0], 20))
     with canvas(ax, (wide, tall)) as ax:
         x, y = (places(points, flag) for points, flag in zip(axes, levelled))
+        cut: list[str] = []
         across, up = np.argsort(x), np.argsort(y)
         shown = np.ma.masked_invalid(np.where(empty, np.nan, values))[np.ix_(across, up)]
         low, high = np.quantile(shown.compressed(), [0.01, 0.99]) if shown.count() else (0, 1)
@@ -59,8 +61,16 @@ def heat_map(
             ax.set_yticks(some, np.array(brief(labels(axes[1])))[some], size=8)
         elif isinstance(axes[1], pd.DatetimeIndex):
             ax.yaxis_date()
+        for flag, axis, points, view in zip(levelled, (ax.xaxis, ax.yaxis), axes, views):
+            if not flag and points.dtype.kind in "if":
+                shorten_ticks(axis, max(map(abs, view)))
+                if view != (points.min(), points.max()):
+                    (ax.set_xlim if axis is ax.xaxis else ax.set_ylim)(view)
+                    cut.append(str(points.name))
         ax.set(xlabel=plain(axes[0].name), ylabel=plain(axes[1].name))
-        legend(ax, {"no data": Patch(color=EMPTY)} if shown.mask.any() else {})
+        entries = {"no data": Patch(color=EMPTY)} if shown.mask.any() else {}
+        entries |= {f"tail of {name} cut off": Patch(visible=False) for name in cut}
+        legend(ax, entries)
         return ax
 
 

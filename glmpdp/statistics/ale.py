@@ -8,11 +8,11 @@ import pandas as pd
 
 from glmpdp.binding.explain import as_explainer
 from glmpdp.data import density
-from glmpdp.data.column import Column, as_numbers
+from glmpdp.data.column import Column, as_numbers, at_values, locate
 from glmpdp.data.distribution import Distribution, heaviest
 from glmpdp.data.grid import MAX_POINTS
 from glmpdp.data.rows import Array
-from glmpdp.errors import GlmpdpError, require_count, warn
+from glmpdp.errors import GlmpdpError, require_choice, require_count, warn
 from glmpdp.explainer import Explainer
 from glmpdp.plots.backdrop import Backdrop, histogram
 from glmpdp.results import Result
@@ -22,6 +22,9 @@ from glmpdp.thresholds import DEFAULT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+NEWTON_STEPS = 8  # from a start that is off only by the curvature of the link
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,15 +50,23 @@ class Ale(Result):
         lost = f"{counted(self.outside)} with a missing value or off the grid are in no bin."
         return [lost] if self.outside else []
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, tails: bool = False) -> Axes:
         from glmpdp.plots.curves import curves
 
         one = 1.0 if self.scale == "relativity" else None
-        return curves({"ALE": self.table}, self.backdrop, self.axis, ax, reference=one)
+        return curves(
+            {"ALE": self.table}, self.backdrop.showing(tails), self.axis, ax, reference=one
+        )
 
 
 def ale(
-    model: Any, feature: str, *, grid: Any = None, points: int = 50, scale: str = "response"
+    model: Any,
+    feature: str,
+    *,
+    grid: Any = None,
+    points: int = 50,
+    scale: str = "response",
+    accumulate: str = "link",
 ) -> Ale:
     """The effect of a feature with no extrapolation, for features that others depend on.
 
@@ -69,7 +80,9 @@ def ale(
         are taken in the order given, or else in order of their records' mean prediction.
     """
     explainer = as_explainer(model)
-    name, computed = explainer.feature(feature), scales.computed_on(scale)
+    require_choice("accumulate", accumulate, ("link", "response"))
+    name, shown = explainer.feature(feature), scales.computed_on(scale)
+    computed = "link" if shown == "link" else accumulate
     require_count("points", points, 2, MAX_POINTS)
     distribution = explainer.records.distribution(name)
     edges = explainer.points(name, grid, points).dropna()
@@ -77,13 +90,23 @@ def ale(
         if grid is None and len(distribution.present) > points:
             edges = _quantile_edges(distribution, edges, points)
         edges = edges.sort_values().rename(name)
+    base = None
+    if scale == "relativity":
+        usual = explainer.points(name, grid, points)
+        base = scales.base_point(explainer, name, usual, None).dropna()
+        if not len(base) or (grid is not None and not base.isin(edges).all()):
+            base = edges[[heaviest(distribution.shares(edges))]]
+        elif not base.isin(edges).all():
+            edges = edges.append(base).sort_values().rename(name)
     if len(edges) < 2:
         raise GlmpdpError(f"ALE needs at least two values of {name!r}. Pass a longer grid=.")
-    own = explainer.evaluator.predict(scale=computed)
+    own = explainer.pricer.predict(scale=computed)
     if distribution.column.categorical:
         effect, inside = _over_levels(explainer, name, edges, own, computed, grid is None)
     else:
         effect, inside = _over_bins(explainer, name, edges, own, computed)
+    if shown != computed:
+        effect = _in_unit(explainer, effect, name, edges)
     if not np.isfinite(effect).all():
         lost = listing(edges[~np.isfinite(effect)])
         warn(
@@ -92,11 +115,11 @@ def ale(
     elif computed == "response" and effect.min() < 0 < own.min():
         warn(
             f"The ALE is negative at {name} = {listing(edges[effect < 0])}, since it adds up "
-            'differences in the response. Use scale="link", on which they do add.'
+            "differences in the response. Drop accumulate=, to add them on the link scale."
         )
-    shares, base = distribution.shares(edges), None
-    if scale == "relativity":
-        effect, base = effect / effect[heaviest(shares)], edges.tolist()[heaviest(shares)]
+    shares = distribution.shares(edges)
+    if base is not None:
+        effect, base = effect / effect[locate(base, edges)[0]], base.tolist()[0]
     thin = density.thin_points(distribution, edges, DEFAULT)
     backdrop = Backdrop(
         str(name),
@@ -110,6 +133,23 @@ def ale(
     )
     table = pd.DataFrame({"estimate": effect, "share": shares, "thin": thin}, index=edges)
     return Ale(table, explainer.context, scale, base, len(own) - inside, backdrop)
+
+
+def _in_unit(explainer: Explainer, effect: Array, name: str, edges: pd.Index) -> Array:
+    """A link-scale curve in the unit, shifted so that its mean is the mean prediction."""
+    link, distribution = explainer.pricer.link, explainer.records.distribution(name)
+    column = distribution.column
+    own = at_values(column, pd.Series(effect, edges), outside=np.nan)
+    known = np.isfinite(own) & (distribution.weight > 0)
+    weights, shift = distribution.weight[known], 0.0
+    totals = np.bincount(column.codes, explainer.records.weights * explainer.fitted, len(own))
+    with np.errstate(all="ignore"):
+        for _ in range(NEWTON_STEPS if known.any() else 0):
+            mean = link.inverse(own[known] + shift)
+            gap = totals[known].sum() - weights @ mean
+            step = gap / (weights @ link.slope(own[known] + shift, mean))
+            shift += np.clip(np.nan_to_num(step), -1, 1) if link.onto else np.nan_to_num(step)
+        return link.inverse(effect + shift)
 
 
 def _quantile_edges(distribution: Distribution, spanning: pd.Index, points: int) -> pd.Index:
@@ -135,7 +175,7 @@ def _over_bins(
         raise GlmpdpError(f"No record has {name!r} within the grid. Pass edges that span the data.")
     bins = bins.take(column.codes[rows])
     low, high = (
-        explainer.evaluator.predict(rows, {name: Column(edges, bins + k)}, scale) for k in (0, 1)
+        explainer.pricer.predict(rows, {name: Column(edges, bins + k)}, scale) for k in (0, 1)
     )
     effect = _accumulated(bins, weights[rows], high - low, len(edges))
     at_records = np.interp(column.numbers, numbers, effect).take(column.codes[rows])
@@ -146,7 +186,7 @@ def _over_levels(
     explainer: Explainer, name: str, levels: pd.Index, own: Array, scale: str, reorder: bool
 ) -> tuple[Array, int]:
     """A step between neighbouring levels is averaged over the records of both."""
-    records, engine = explainer.records, explainer.evaluator
+    records, engine = explainer.records, explainer.pricer
     distribution, count = records.distribution(name), len(levels)
     level = distribution.nearest(levels).take(distribution.column.codes)
     rows = np.flatnonzero((level < count) & (records.weights > 0))

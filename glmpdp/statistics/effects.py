@@ -11,7 +11,7 @@ from glmpdp.binding.explain import as_explainer
 from glmpdp.errors import GlmpdpError, did_you_mean
 from glmpdp.results import Result
 from glmpdp.statistics.partial import make_axes, partials
-from glmpdp.statistics.partial_result import Partial
+from glmpdp.statistics.partial_result import Partial, on_one_scale
 from glmpdp.statistics.scales import axis_label
 
 if TYPE_CHECKING:
@@ -59,12 +59,9 @@ class Effects(Result):
 
         return pd.DataFrame([row(partial.table) for partial in self.partials], index=list(self))
 
-    def plot(self, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
-        """One panel for each feature. `ax` may give an Axes for each."""
-        from glmpdp.plots.style import panels
-
-        axis = axis_label(self.context, self.partials[0].scale)
-        return panels([partial.plot for partial in self.partials], axis, ax)
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Figure:
+        """A panel for each feature, the largest effect first, on one scale."""
+        return on_one_scale(self.partials, axis_label(self.context, self.partials[0].scale), ax)
 
 
 def stacked(

@@ -73,16 +73,17 @@ class Ice(Result):
             f"`estimate` is the PDP over all records; the percentiles are of the curves of {which}."
         ]
 
-    def plot(self, ax: "Axes | None" = None, *, hue: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, hue: Any = None, tails: bool = False) -> Axes:
         """The curves under their PDP. `hue` colours them by any column of the data."""
         from glmpdp.plots.curves import ice_curves
 
-        if hue is not None and hue not in self._hues():
+        hue = getattr(hue, "name", hue)  # a column of the data, or its name
+        if hue is not None and (not isinstance(hue, str | int) or hue not in self._hues()):
             raise GlmpdpError(
                 f"There is no column {hue!r} to colour by. {did_you_mean(hue, self._hues())}"
             )
         colours = None if hue is None else (hue, self._hues()[hue])
-        curves, backdrop = self.curves.to_numpy()[self._drawn], self.partial.backdrop()
+        curves, backdrop = self.curves.to_numpy()[self._drawn], self.partial.backdrop(0, tails)
         return ice_curves(curves, self.table, backdrop, self.axis, colours, ax)
 
 
@@ -111,7 +112,7 @@ def ice(
         How many records to draw, with `seed`, or "all". The PDP is always over all of them.
     """
     explainer = as_explainer(model)
-    engine, size = explainer.evaluator, len(explainer.records)
+    engine, size = explainer.pricer, len(explainer.records)
     name = explainer.feature(feature)
     axes = make_axes(explainer, [name], grid, points)
     if not (isinstance(rows, str) and rows == "all"):
@@ -167,10 +168,10 @@ def _hues(explainer: Explainer, rows: Array) -> dict[str, Column]:
     some, hues = Book(book.frame, book.positions[rows], book.categorical), {}
     for name in book.frame.columns:
         try:
-            spread = Distribution.of(some.column(name), np.ones(len(rows)))
+            own = Distribution.of(some.column(name), np.ones(len(rows)))
         except GlmpdpError:
             continue
-        few = len(spread.column.values) <= 8
-        least = 0 if few or not spread.column.categorical else np.sort(spread.count)[-8] + 1
-        hues[name] = grouped(spread, 8 if few else 4, least)
+        few = len(own.column.values) <= 8
+        least = 0 if few or not own.column.categorical else np.sort(own.count)[-8] + 1
+        hues[name] = grouped(own, 8 if few else 4, least)
     return hues

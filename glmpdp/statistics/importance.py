@@ -8,16 +8,21 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.binding.explain import as_explainer
+from glmpdp.data.column import combine, holders
+from glmpdp.data.rows import Array
 from glmpdp.errors import require_count
+from glmpdp.evidence import Evidence
 from glmpdp.explainer import Explainer
 from glmpdp.progress import progress
 from glmpdp.results import Result
 from glmpdp.statistics.movement import movements
-from glmpdp.statistics.scores import Outcomes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+
+EXACT_VALUES = 100  # of a feature of rating cells, up to which every value is tried
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +43,7 @@ class Importance(Result):
             "curves, over the feature's values in the book.",
         ]
 
-    def plot(self, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure | Axes":
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Figure | Axes:
         """Two panels, or one where there is no permutation importance or just one Axes."""
         from glmpdp.plots.rankings import bars, side_by_side
 
@@ -54,7 +59,7 @@ class Importance(Result):
 
 
 def importance(
-    model: Any, features: Sequence[str] | None = None, *, repeats: int = 4, seed: int = 0
+    model: Any, features: Sequence[Any] | None = None, *, repeats: int = 4, seed: int = 0
 ) -> Importance:
     """Permutation importance, and the spread of each feature's PDP and ICE curves.
 
@@ -65,25 +70,26 @@ def importance(
     explainer = as_explainer(model)
     require_count("repeats", repeats, 1, 1000)
     require_count("seed", seed, 0)
-    names = explainer.selected(features)
+    groups = _groups(explainer, features)
+    names = list(groups)
     rises = np.full((len(names), repeats), np.nan)
     lacking = (
         "target" if explainer.records.target is None else "" if explainer.model.family else "family"
     )
     method = f"permutation: not computed, for want of a {lacking}. Pass {lacking}= to explain."
     if not lacking:
-        rises = _shuffled(explainer, names, repeats, seed)
+        rises = _shuffled(explainer, list(groups.values()), repeats, seed)
         method = (
             f"permutation: the rise in mean {explainer.model.family} deviance when the feature is "
             f"shuffled ({repeats} times, seed {seed})."
         )
-    found = movements(explainer, names)
+    found = movements(explainer, [group[0] for group in groups.values() if len(group) == 1])
     table = pd.DataFrame(
         {
             "permutation": rises.mean(axis=1),
             "permutation_sd": rises.std(axis=1, ddof=1) if repeats > 1 else np.nan,
-            "curve": [found[name].curve for name in names],
-            "ice": [found[name].ice for name in names],
+            "curve": [found[name].curve if name in found else np.nan for name in names],
+            "ice": [found[name].ice if name in found else np.nan for name in names],
         },
         index=pd.Index(names, name="feature"),
     )
@@ -91,21 +97,44 @@ def importance(
     return Importance(table, explainer.context, method)
 
 
-def _shuffled(explainer: Explainer, names: list[str], repeats: int, seed: int) -> np.ndarray:
+def _groups(explainer: Explainer, features: Any) -> dict[Any, list[str]]:
+    """By label: each feature, or each tuple of features that are shuffled as one."""
+    if not pd.api.types.is_list_like(features) or not len(features := list(features)):
+        return {name: [name] for name in explainer.selected(features)}
+    groups = [explainer.selected(one) for one in features]
+    return {g[0] if len(g) == 1 else " + ".join(map(str, g)): g for g in groups}
+
+
+def _shuffled(explainer: Explainer, groups: list[list[str]], repeats: int, seed: int) -> Array:
     records, family = explainer.records, explainer.family("Permutation importance")
-    outcomes = Outcomes(explainer, "permutation importance")
-    outcomes.require_possible(family)
-    before, random = outcomes.losses(family, explainer.fitted), np.random.default_rng(seed)
-    rises = np.empty((len(names), repeats))
+    evidence = Evidence(explainer, "permutation importance")
+    evidence.require_possible(family)
+    before, random = evidence.losses(family, explainer.fitted), np.random.default_rng(seed)
+
+    def rise(names: list[str], donors: Array) -> float:
+        replaced = {name: records.column(name).take(donors) for name in names}
+        with np.errstate(invalid="ignore"):
+            rises = evidence.losses(family, explainer.pricer.predict(replaced=replaced)) - before
+        # A shuffle can make a record that the model cannot price; the others still count.
+        known = np.isfinite(rises)
+        weight = evidence.weights.sum(where=known)
+        return rises.sum(where=known) / weight if weight else np.nan
+
+    # Shuffling rating cells is not shuffling their policies: each policy draws a value of its own.
+    shares = None
+    if records.sizes is not None and (records.are_cells or records.frequency is not None):
+        shares = records.sizes / records.size
+    found, drawn = np.empty((len(groups), repeats)), []
+    for k, names in enumerate(groups):
+        codes, count = combine([records.column(name) for name in names], len(records))
+        if shares is None or count > EXACT_VALUES:
+            drawn.append(k)
+            continue
+        rises = np.array([rise(names, np.full(len(records), row)) for row in holders(codes, count)])
+        chances = np.bincount(codes, shares, count) * np.isfinite(rises)
+        found[k] = np.nan_to_num(rises) @ chances / chances.sum()
     for repeat in progress(range(repeats), repeats, "permutation importance"):
-        order = random.permutation(len(records))
-        for k, name in enumerate(names):
-            shuffled = explainer.evaluator.predict(
-                replaced={name: records.column(name).take(order)}
-            )
-            rise = outcomes.losses(family, shuffled) - before
-            # A shuffle can make a record that the model cannot price; the others still count.
-            known = np.isfinite(rise)
-            weight = outcomes.weights.sum(where=known)
-            rises[k, repeat] = rise.sum(where=known) / weight if weight else np.nan
-    return rises
+        size = len(records)
+        order = random.permutation(size) if shares is None else random.choice(size, size, p=shares)
+        found[drawn, repeat] = [rise(groups[k], order) for k in drawn]
+    return found

@@ -11,7 +11,7 @@ import pandas as pd
 from glmpdp.binding.explain import as_explainer
 from glmpdp.data.column import combine, holders
 from glmpdp.data.grid import Grid
-from glmpdp.data.rows import Array, sample
+from glmpdp.data.rows import Array, Rows, sample
 from glmpdp.errors import require_choice, require_count
 from glmpdp.explainer import Explainer
 from glmpdp.results import Result
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ROWS = 1000
+MAX_PAIRS = 190  # all those of 20 features
+SCREEN_POINTS = 12
 EXACT_CELLS = 2**22  # distinct curves x distinct pairs of values, up to which nothing is sampled
 
 
@@ -53,7 +55,7 @@ class Interactions(Result):
             self.method,
         ]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         from glmpdp.plots.rankings import bars
 
         unit = f"interaction strength in {axis_label(self.context, self.scale)}"
@@ -84,8 +86,9 @@ def interactions(
     require_choice("scale", scale, ("link", "response"))
     require_count("seed", seed, 0)
     pairs = list(combinations(explainer.selected(features), 2))
-    shared = [b in explainer.partners_of([a]) for a, b in pairs]
-    additive = explainer.engine == "formula" and explainer.terms is not None
+    partners = {name: {*explainer.partners_of([name])} for name in explainer.inputs}
+    shared = [b in partners[a] for a, b in pairs]
+    additive = explainer.pricer.follows_terms
     additive &= scale == "link" or explainer.link == "identity"
     needed = [pair for pair, has_term in zip(pairs, shared) if has_term or not additive]
     size = len(explainer.records)
@@ -95,7 +98,9 @@ def interactions(
         require_count('rows (or "all")', rows, 2)
     weighted = np.flatnonzero(explainer.records.weights)
     chosen = weighted[sample(len(weighted), size if rows == "all" else int(rows), seed)]
-    found = dict(zip(needed, _statistics(explainer, needed, chosen, scale)))
+    tried = needed if len(needed) <= MAX_PAIRS else _likeliest(explainer, needed, chosen, scale)
+    found = dict.fromkeys(needed, (np.nan, np.nan))
+    found |= dict(zip(tried, _statistics(explainer, tried, chosen, scale)))
     table = pd.DataFrame(
         [(*found.get(pair, (0.0, 0.0)), has_term) for pair, has_term in zip(pairs, shared)],
         index=pd.Index([f"{a}:{b}" for a, b in pairs], name="pair"),
@@ -105,13 +110,39 @@ def interactions(
     method = "Computed on all records."
     if len(chosen) < len(weighted):
         method = f"Computed on a sample of {len(chosen):,} records, drawn with seed {seed}."
+    if len(tried) < len(needed):
+        method += (
+            f" Only the {len(tried)} pairs whose features' curves vary most are computed; the "
+            f"other {len(needed) - len(tried):,} are NaN."
+        )
     return Interactions(
         table.iloc[order], explainer.context, scale, tuple(pairs[k] for k in order), method
     )
 
 
+def _likeliest(
+    explainer: Explainer, pairs: list[tuple[str, str]], rows: Array, scale: str
+) -> list[tuple[str, str]]:
+    """A pair interacts no more than either feature does with all the others together."""
+    names = list(dict.fromkeys(name for pair in pairs for name in pair))
+    axes = [explainer.points(name, None, SCREEN_POINTS) for name in names]
+    shares = [explainer.records.distribution(n).shares(axis) for n, axis in zip(names, axes)]
+
+    def sums(k: int, _: Rows, curves: Array) -> Array:
+        centred = np.nan_to_num(curves - (curves @ shares[k])[:, None])
+        return np.stack([centred.sum(axis=0), (centred**2).sum(axis=0)])
+
+    grids = [Grid.over({name: axis}) for name, axis in zip(names, axes)]
+    totals = explainer.pricer.scan(grids, scale, sums, rows[:ROWS])
+    count = min(len(rows), ROWS)
+    unshared = {
+        n: s @ (t[1] / count - (t[0] / count) ** 2) for n, s, t in zip(names, shares, totals)
+    }
+    return sorted(pairs, key=lambda pair: -unshared[pair[0]] * unshared[pair[1]])[:MAX_PAIRS]
+
+
 def _is_cheap(explainer: Explainer, pair: tuple[str, str]) -> bool:
-    size, curves = len(explainer.records), explainer.evaluator.distinct_curves
+    size, curves = len(explainer.records), explainer.pricer.distinct_curves
     values = [len(explainer.records.column(name).values) for name in pair]
     costs = [curves([name]) * count for name, count in zip(pair, values)]
     return max(*costs, curves(pair) * min(values[0] * values[1], size)) <= max(
@@ -134,13 +165,12 @@ def _statistics(
         )
         codes.append(code)
     centred, size = {}, 0.0
-    for names, code, mean in zip(sets, codes, explainer.evaluator.means(grids, scale, rows)):
+    for names, code, mean in zip(sets, codes, explainer.pricer.means(grids, scale, rows)):
         values = mean.value.take(code)
         centred[names] = values - weights @ values
         size = max(size, np.abs(values[np.isfinite(values)]).max(initial=0))
     # What is left of an exact zero by rounding, which is coarse where the model uses float32.
-    single = explainer.engine == "batched" and explainer.precision > 1e-9
-    noise = (size * (1e-7 if single else 1e-13)) ** 2
+    noise = (size * explainer.pricer.noise) ** 2
     found = []
     for a, b in pairs:
         joint = weights @ centred[a, b] ** 2

@@ -9,8 +9,9 @@ import pandas as pd
 
 from glmpdp.binding.explain import as_explainer
 from glmpdp.errors import require_count
+from glmpdp.evidence import Evidence
 from glmpdp.results import Result
-from glmpdp.statistics.scores import Outcomes, Ranking
+from glmpdp.statistics.scores import Ranking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +23,8 @@ class Lift(Result):
     """Actual and expected in bins of equal weight, the lowest predictions first. See `lift`."""
 
     gini: float
+    normalised_gini: float  # over that of a model that knew the outcomes
+    auc: float  # NaN unless the outcome is binary
     lorenz: pd.DataFrame  # running shares of weight and of actual
 
     @property
@@ -30,16 +33,17 @@ class Lift(Result):
 
     @property
     def notes(self) -> list[str]:
-        return [f"Gini {self.gini:.4f}."]
+        auc = "" if np.isnan(self.auc) else f"; area under the ROC curve {self.auc:.4f}"
+        return [f"Gini {self.gini:.4f}, or {self.normalised_gini:.4f} of the most possible{auc}."]
 
-    def plot(self, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure | Axes":
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Figure | Axes:
         """The quantile plot and the Lorenz curve; on a single Axes, the first alone."""
         from glmpdp.plots.calibration import lift_panels, quantile_plot
 
         unit, order = self.context.unit, "bin of equal weight, by prediction"
         if hasattr(ax, "plot"):
             return quantile_plot(self.table[["actual", "expected"]], order, unit, ax)  # type: ignore[arg-type]
-        return lift_panels(self.table, self.lorenz, self.gini, unit, self.context.weight_name, ax)
+        return lift_panels(self.table, self.lorenz, self.gini, unit, self.context.weight, ax)
 
 
 def lift(model: Any, *, bins: int = 10) -> Lift:
@@ -50,18 +54,27 @@ def lift(model: Any, *, bins: int = 10) -> Lift:
     """
     explainer = as_explainer(model)
     require_count("bins", bins, 1, 1000)
-    outcomes = Outcomes(explainer, "lift")
-    ranking = Ranking(explainer.fitted, outcomes.weights)
+    evidence = Evidence(explainer, "lift")
+    ranking = Ranking(explainer.fitted, evidence.weights)
     columns = {
-        "weight": outcomes.total / bins,
-        "actual": ranking.bin_means(outcomes.actual, bins),
+        "weight": evidence.total / bins,
+        "actual": ranking.bin_means(evidence.actual, bins),
         "expected": ranking.bin_means(explainer.fitted, bins),
     }
     shares = np.linspace(0, 1, 101)
-    running = ranking.totals_at(outcomes.actual, shares)
+    running = ranking.totals_at(evidence.actual, shares)
+    gini, family = float(ranking.gini(evidence.actual).value), explainer.model.family
+    best = Ranking(evidence.actual, evidence.weights).gini(evidence.actual).value
+    is_binary = np.isin(evidence.actual, (0, 1)).all() and explainer.records.exposure is None
+    is_binary = is_binary if family is None else family.name == "binomial"
+    if is_binary:  # of the trials, where a row holds several
+        best = 1 - evidence.weights @ evidence.actual / evidence.total
+    normalised = gini / best if best > 0 else np.nan
     return Lift(
         pd.DataFrame(columns, index=pd.RangeIndex(1, bins + 1, name="bin")),
         explainer.context,
-        float(ranking.gini(outcomes.actual).value),
+        gini,
+        normalised,
+        (1 + normalised) / 2 if is_binary else np.nan,
         pd.DataFrame({"weight": shares, "actual": running / (running[-1] or np.nan)}),
     )

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.data.grid import Grid
-from glmpdp.data.rows import Array, Rows
+from glmpdp.data.rows import Array
 from glmpdp.explainer import Explainer
 
 
@@ -53,11 +53,11 @@ def _scan(
     shares: list[Array],
     on_link: bool,
 ) -> dict[str, Movement]:
-    engine, weights = explainer.evaluator, explainer.records.weights
+    engine, weights = explainer.pricer, explainer.records.weights
     shares = [share / share.sum() for share in shares]
 
-    def sums(k: int, rows: Rows, curves: Array) -> Array:
-        w, curves = weights[rows], curves.T
+    def sums(k: int, w: Array, curves: Array) -> Array:
+        curves = curves.T
         response = engine.link.inverse(curves) if on_link else curves
         everyone = mean = np.einsum("gi,i->g", response, w)
         if not np.isfinite(mean).all():
@@ -70,9 +70,23 @@ def _scan(
         return np.concatenate([everyone, mean, curves @ w if on_link else mean, moves])
 
     grids = [Grid.over({name: axis}) for name, axis in zip(names, axes)]
-    totals = engine.scan(grids, "link" if on_link else "response", sums, engine.weighted())
+    scale, totals = "link" if on_link else "response", {}
+    for k, grid in enumerate(grids):
+        if (few := engine.condensed(grid)) is not None:
+            with np.errstate(all="ignore"):
+                totals[k] = sums(k, few[1], engine.rescale(few[0], scale))
+    rest = [k for k in range(len(grids)) if k not in totals]
+    scanned = engine.scan(
+        [grids[k] for k in rest],
+        scale,
+        lambda j, rows, curves: sums(rest[j], weights[rows], curves),
+        engine.weighted(),
+    )
+    totals |= dict(zip(rest, scanned))
     found = {}
-    for name, axis, share, total in zip(names, axes, shares, totals):
+    for name, axis, share, total in zip(
+        names, axes, shares, map(totals.__getitem__, range(len(names)))
+    ):
         (everyone, mean, link_mean), (weight, ice, square) = total[:-3].reshape(3, -1), total[-3:]
         with np.errstate(all="ignore"):
             curve, shared = (_deviation(m / weight, share) for m in (mean, link_mean))

@@ -1,6 +1,7 @@
 """Partial dependence: the weighted mean of the records' ICE curves (Friedman 2001)."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,17 @@ from glmpdp.binding.explain import as_explainer
 from glmpdp.data import density
 from glmpdp.data.bins import grouped
 from glmpdp.data.column import locate
-from glmpdp.data.distribution import Distribution, heaviest
+from glmpdp.data.distribution import heaviest
 from glmpdp.data.grid import MAX_POINTS, Grid, require_cells
 from glmpdp.data.rows import ALL, Array, Rows
 from glmpdp.engines.base import Mean
-from glmpdp.errors import GlmpdpError, did_you_mean, require_count, require_level
+from glmpdp.errors import GlmpdpError, did_you_mean, require_count, require_level, unwarned
 from glmpdp.explainer import Explainer
-from glmpdp.plots.backdrop import histogram
+from glmpdp.plots.backdrop import Backdrop, histogram
 from glmpdp.results import Deferred
 from glmpdp.statistics import scales
 from glmpdp.statistics.partial_result import Partial
+from glmpdp.statistics.steps import step_tables
 from glmpdp.statistics.unpriced import warn_of_unpriced
 from glmpdp.thresholds import DEFAULT, Thresholds
 
@@ -116,17 +118,21 @@ def partials(
     require_level(level)
     grids = [Grid.over(axes) for axes in all_axes]
     if means is None:
-        means = explainer.evaluator.means(grids, scales.computed_on(scale), gradient=True)
+        means = explainer.pricer.means(grids, scales.computed_on(scale), gradient=True)
     found = []
+    divisors: dict[tuple[str, ...], Mean] = {}
+    steps = Deferred(lambda: step_tables(explainer, all_axes, scale, divisors, level))
     for axes, grid, mean, base in zip(all_axes, grids, means, bases or [None] * len(grids)):
         warn_of_unpriced(explainer, grid, mean, scale)
         share, thin = _density(explainer, axes, limits)
         if scale == "relativity":
-            base = _base(explainer, axes, share * np.isfinite(mean.value), base)
-            mean = scales.relative(mean, _at_base(explainer, axes, mean, base))
+            base = _base(explainer, axes, np.where(np.isfinite(mean.value), share, np.nan), base)
+            divisors[tuple(axes)] = _at_base(explainer, axes, mean, base)
+            mean = scales.relative(mean, divisors[tuple(axes)])
         columns = {**scales.bands(explainer, mean, scale, level), "share": share, "thin": thin}
         table = pd.DataFrame(columns, index=_index(list(axes.values())))
-        found.append(_result(explainer, axes, table, scale, base, level, limits))
+        result = _result(explainer, axes, table, scale, base, level, limits)
+        found.append(replace(result, _steps=steps) if len(axes) == 1 else result)
     return found
 
 
@@ -159,12 +165,19 @@ def _density(
 
 
 def _base(explainer: Explainer, axes: dict[str, pd.Index], share: Array, base: Any) -> Any:
-    """The base value; for a pair, a tuple."""
-    heavy = _index(list(axes.values()))[[heaviest(share)]].tolist()[0]
+    """The base value; for a pair, a tuple. `share` is NaN where there is no price."""
+    usual = [scales.base_point(explainer, n, points, None) for n, points in axes.items()]
+    at = [locate(point, points)[0] for point, points in zip(usual, axes.values())]
+    heavy = tuple(point.tolist()[0] for point in usual)
+    lacks_price = min(at) >= 0 and np.isnan(share.reshape([*map(len, axes.values())])[tuple(at)])
+    if lacks_price:
+        heavy = pd.MultiIndex.from_product(axes.values())[heaviest(np.nan_to_num(share))]
     if len(axes) == 1:
         name, points = next(iter(axes.items()))
         return (
-            heavy if base is None else scales.base_point(explainer, name, points, base).tolist()[0]
+            heavy[0]
+            if base is None
+            else scales.base_point(explainer, name, points, base).tolist()[0]
         )
     if base is None or isinstance(base, Mapping):
         base = tuple((base or {}).get(name, value) for name, value in zip(axes, heavy))
@@ -182,7 +195,7 @@ def _at_base(
     found = [locate(point[n], axes[n])[0] for n in axes]
     if min(found) >= 0:
         return scales.at(mean, int(np.ravel_multi_index(found, [len(a) for a in axes.values()])))
-    return explainer.evaluator.means([Grid.over(point)], "response", rows, gradient=True)[0]
+    return explainer.pricer.means([Grid.over(point)], "response", rows, gradient=True)[0]
 
 
 def _by_group(
@@ -205,11 +218,11 @@ def _by_group(
         base = scales.base_point(explainer, name, points, base).tolist()[0]
     parts = []
     for rows in groups:
-        mean = explainer.evaluator.means([grid], scales.computed_on(scale), rows, gradient=True)[0]
+        mean = explainer.pricer.means([grid], scales.computed_on(scale), rows, gradient=True)[0]
         warn_of_unpriced(explainer, grid, mean, scale, rows)
         if scale == "relativity":
             mean = scales.relative(mean, _at_base(explainer, axes, mean, base, rows))
-        own = Distribution.of(records.column(name).take(rows), records.weights[rows])
+        own = records.spread(records.column(name), rows)
         share = own.shares(points) * own.total / distribution.total
         thin = density.thin_points(own, points, DEFAULT, records.distribution(name))
         parts.append({**scales.bands(explainer, mean, scale, level), "share": share, "thin": thin})
@@ -251,3 +264,15 @@ def _result(
         _ends=Deferred(lambda: density.ends(distributions[0], points, limits)),
         _histograms=Deferred(lambda: [histogram(distribution) for distribution in distributions]),
     )
+
+
+def supported(explainer: Explainer, names: Sequence[str]) -> list[Partial]:
+    """Flat curves: only the default grids, and the data behind them, for others to draw on."""
+    axes = [{name: explainer.points(name)} for name in names]
+    flat = [Mean(np.full(len(one[name]), explainer.fitted[0])) for one, name in zip(axes, names)]
+    with unwarned():
+        return [replace(one, _steps=None) for one in partials(explainer, axes, means=flat)]
+
+
+def backdrops(explainer: Explainer, names: Sequence[str]) -> dict[str, Backdrop]:
+    return {name: one.backdrop() for name, one in zip(names, supported(explainer, names))}

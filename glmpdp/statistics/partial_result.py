@@ -1,12 +1,15 @@
 """A partial dependence curve as a result: its table, support, summary and plot."""
 
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from glmpdp.data.rows import Array
-from glmpdp.plots.backdrop import Backdrop, Histogram
+from glmpdp.plots.backdrop import Backdrop, Histogram, value_range
 from glmpdp.results import Deferred, Result
 from glmpdp.statistics import scales
 from glmpdp.text import labels, listing, percent
@@ -14,6 +17,7 @@ from glmpdp.thresholds import Thresholds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +34,7 @@ class Partial(Result):
     _support: Deferred[pd.DataFrame]
     _ends: Deferred[pd.DataFrame]
     _histograms: Deferred[list[Histogram | None]]
+    _steps: Deferred[dict[str, pd.DataFrame]] | None = None  # shared by curves of one pass
 
     @property
     def support(self) -> pd.DataFrame:
@@ -40,6 +45,22 @@ class Partial(Result):
     def ends(self) -> pd.DataFrame:
         """How much data lies behind each end of the first feature's range."""
         return self._ends()
+
+    @property
+    def steps(self) -> pd.DataFrame | None:
+        """For bands and trees: the curve at both edges of each of its steps."""
+        return None if self._steps is None else self._steps().get(self.features[0])
+
+    @property
+    def extrapolated(self) -> Array:
+        return (self.support["unsupported"] >= self.limits.extrapolation).to_numpy()
+
+    @property
+    def movement(self) -> float:
+        """The curve's standard deviation over the book."""
+        table = self.table.dropna(subset="estimate")
+        shares = table["share"] / (table["share"].sum() or 1)
+        return float(np.sqrt(shares @ (table["estimate"] - shares @ table["estimate"]) ** 2))
 
     @property
     def axis(self) -> str:
@@ -68,18 +89,22 @@ class Partial(Result):
             )
         return notes
 
-    def backdrop(self, along: int = 0) -> Backdrop:
+    def backdrop(self, along: int = 0, tails: bool = False) -> Backdrop:
         """What a plot along one level of the index shows besides its curves."""
         far = self.support["unsupported"] >= self.limits.extrapolation
-        return Backdrop(
-            name=str(self.table.index.names[along]),
-            points=self._axes()[along],
-            levelled=self.levelled[along],
-            shares=self._cells(self.table["share"], along).sum(axis=1),
-            thin=self._cells(self.table["thin"], along).min(axis=1),
-            extrapolated=self._cells(far, along).min(axis=1),
-            histogram=self._histograms()[along] if along < len(self.features) else None,
-            weight_name=self.context.weight_name,
+        return (
+            Backdrop(
+                name=str(self.table.index.names[along]),
+                points=self._axes()[along],
+                levelled=self.levelled[along],
+                shares=self._cells(self.table["share"], along).sum(axis=1),
+                thin=self._cells(self.table["thin"], along).min(axis=1),
+                extrapolated=self._cells(far, along).min(axis=1),
+                histogram=self._histograms()[along] if along < len(self.features) else None,
+                weight_name=self.context.weight_name,
+            )
+            .showing(tails)
+            .named(self.context.names)
         )
 
     def _axes(self) -> list[pd.Index]:
@@ -90,26 +115,53 @@ class Partial(Result):
         cells = column.to_numpy().reshape(len(self._axes()[0]), -1)
         return cells.T if along else cells
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The curve and its band over the weight behind it; for two features, lines or a map."""
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        tails: bool = False,
+        limits: tuple[float, float] | None = None,
+    ) -> Axes:
+        """The curve and its band over the weight behind it; for two features, lines or a map.
+
+        A long thin tail is cut off, unless `tails`. `limits` are the ends of the vertical scale.
+        """
         from glmpdp.plots.curves import curves
         from glmpdp.plots.surfaces import heat_map
 
         table, axes = self.table, self._axes()
         one = 1.0 if self.scale == "relativity" else None
         if len(axes) == 1:
-            return curves({"PDP": table}, self.backdrop(), self.axis, ax, self.level, one)
+            backdrop, steps = self.backdrop(0, tails), {"PDP": self.steps}
+            options: Any = {"steps": steps, "limits": limits, "band": self.context.band_kind}
+            return curves({"PDP": table}, backdrop, self.axis, ax, self.level, one, **options)
         few = [k for k in (1, 0) if len(axes[k]) <= 8 and (k or self.by is None)]
         if not few:
             values, empty = self._cells(table["estimate"], 0), self._cells(table["share"], 0) == 0
-            return heat_map(values, empty, axes, self.levelled, self.axis, ax)
+            views = [
+                (0.0, 0.0) if self.levelled[k] else self.backdrop(k, tails).view for k in (0, 1)
+            ]
+            return heat_map(values, empty, axes, self.levelled, views, self.axis, ax)
         across = min(few, key=lambda k: (not self.levelled[k], len(axes[k])))
         along, far = 1 - across, self.support["unsupported"] >= self.limits.extrapolation
         rows = self._cells(pd.Series(range(len(table))), along).T
-        tables = {label: table.iloc[at] for label, at in zip(labels(axes[across]), rows)}
+        tables = {
+            label: table.iloc[at].set_axis(axes[along])
+            for label, at in zip(labels(axes[across]), rows)
+        }
         weak = {
             label: (table["thin"].to_numpy()[at], far.to_numpy()[at])
             for label, at in zip(tables, rows)
         }
         title = str(axes[across].name)
-        return curves(tables, self.backdrop(along), self.axis, ax, self.level, one, weak, title)
+        backdrop = self.backdrop(along, tails)
+        return curves(tables, backdrop, self.axis, ax, self.level, one, weak, title, limits=limits)
+
+
+def on_one_scale(partials: Sequence[Partial], unit: str, ax: Any) -> Figure:
+    """A panel for each curve, the largest effect first, so that a small one looks small."""
+    from glmpdp.plots.style import panels
+
+    ordered = sorted(partials, key=lambda one: -one.movement)
+    limits = value_range((one.table, one.backdrop()) for one in ordered)
+    return panels([functools.partial(one.plot, limits=limits) for one in ordered], unit, ax)

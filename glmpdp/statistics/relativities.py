@@ -13,8 +13,8 @@ from glmpdp.explainer import Explainer
 from glmpdp.results import Result
 from glmpdp.statistics.effects import stacked
 from glmpdp.statistics.partial import make_axes, partials
-from glmpdp.statistics.partial_result import Partial
-from glmpdp.statistics.scales import base_label
+from glmpdp.statistics.partial_result import Partial, on_one_scale
+from glmpdp.statistics.scales import base_label, home_of
 from glmpdp.text import labels, listing
 
 if TYPE_CHECKING:
@@ -64,10 +64,8 @@ class Relativities(Result):
             )
         return notes
 
-    def plot(self, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
-        from glmpdp.plots.style import panels
-
-        return panels([partial.plot for partial in self.partials], "relativity", ax)
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Figure:
+        return on_one_scale(self.partials, "relativity", ax)
 
 
 def relativities(
@@ -77,6 +75,7 @@ def relativities(
     base: Mapping[str, Any] | None = None,
     level: float = 0.95,
     points: int = 50,
+    grid: Mapping[str, Any] | None = None,
 ) -> Relativities:
     """Each feature's PDP over its value at a base, with intervals and the weight behind it.
 
@@ -88,7 +87,10 @@ def relativities(
     if not isinstance(base or {}, Mapping):
         raise GlmpdpError('base must be a dict, as in base={"zone": "rural"}.')
     given = {explainer.feature(name): value for name, value in (base or {}).items()}
-    axes = [_axes(explainer, [name], given, points) for name in names]
+    if not isinstance(grid or {}, Mapping):
+        raise GlmpdpError('grid must be a dict, as in grid={"age": [20, 40, 60]}.')
+    grids = {explainer.feature(name): values for name, values in (grid or {}).items()}
+    axes = [_axes(explainer, [name], given, points, grids) for name in names]
     single = partials(explainer, axes, "relativity", [given.get(name) for name in names], level)
     bases = {**given, **{partial.features[0]: partial.base for partial in single}}
     pairs = [
@@ -99,7 +101,10 @@ def relativities(
     pairs = [pair for pair in pairs if not any(map(explainer.is_constant, pair))]
     double = partials(
         explainer,
-        [_axes(explainer, pair, bases, _pair_points(explainer, pair, points)) for pair in pairs],
+        [
+            _axes(explainer, pair, bases, _pair_points(explainer, pair, points), grids)
+            for pair in pairs
+        ],
         "relativity",
         [{name: bases[name] for name in pair if name in bases} for pair in pairs],
         level,
@@ -109,15 +114,23 @@ def relativities(
     return Relativities(table, explainer.context, tuple(single), tuple(double))
 
 
+def _part(grids: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: grids[name] for name in names if name in grids}
+
+
 def _pair_points(explainer: Explainer, pair: Sequence[str], points: int) -> int:
     return points if min(len(explainer.points(name)) for name in pair) <= 8 else PAIR_POINTS
 
 
 def _axes(
-    explainer: Explainer, names: Sequence[str], bases: Mapping[str, Any], points: int
+    explainer: Explainer,
+    names: Sequence[str],
+    bases: Mapping[str, Any],
+    points: int,
+    grids: Mapping[str, Any],
 ) -> dict[str, pd.Index]:
-    """The default grids, with each base among their points."""
-    axes = make_axes(explainer, names, None, points)
+    """The grids, by default those of the training records, with each base among their points."""
+    axes = {n: make_axes(home_of(explainer, n), [n], _part(grids, [n]), points)[n] for n in names}
     for name in bases.keys() & axes.keys():
         point = explainer.points(name, [bases[name]])
         if not point.isin(axes[name]).all():

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmpdp.binding.home import at_home
 from glmpdp.data.distribution import heaviest
 from glmpdp.data.rows import Array
 from glmpdp.engines.base import Mean
@@ -13,6 +14,7 @@ from glmpdp.explainer import Context, Explainer
 from glmpdp.structure.links import IDENTITY, LOG, LOGIT, POSITIVE, REAL, UNIT, Link
 from glmpdp.text import show
 
+POINTS = 50  # of a default grid
 SCALES = ("response", "link", "relativity")
 
 
@@ -35,10 +37,26 @@ def base_label(names: Any, values: Any) -> str:
     return ", ".join(f"{name} = {show(value)}" for name, value in zip(names, values))
 
 
+def home_of(explainer: Explainer, name: str) -> Explainer:
+    """The model on the records that settle a feature's base and bands."""
+    home = at_home(explainer)
+    return home if name in home.inputs and not home.is_constant(name) else explainer
+
+
 def base_point(explainer: Explainer, name: str, points: pd.Index, base: Any) -> pd.Index:
-    """The base as a grid of one point: by default the grid value with most weight."""
+    """The base as a grid of one point.
+
+    By default it is the level that the formula names, or else the grid value with most weight in
+    the training records, so that a holdout has the same one.
+    """
+    stated = explainer.model.inputs.get(name)
+    base = stated.base if base is None and stated is not None else base
     if base is None:
-        return points[[heaviest(explainer.records.distribution(name).shares(points))]]
+        home, count = home_of(explainer, name), max(len(points), POINTS)
+        is_default = home is not explainer and not explainer.is_constant(name)
+        if is_default and points.equals(explainer.points(name, None, count)):
+            points = home.points(name, None, count)
+        return points[[heaviest(home.records.distribution(name).shares(points))]]
     if pd.api.types.is_list_like(base):
         raise GlmpdpError(f"base must be one value of {name!r}, not {base!r}.")
     return explainer.points(name, [base])
@@ -90,10 +108,20 @@ def critical(level: float, df: float = np.inf) -> float:
 
 
 def _band_link(explainer: Explainer, scale: str) -> Link:
-    link, family = explainer.evaluator.link, explainer.model.family
+    link, family = explainer.pricer.link, explainer.model.family
     if scale != "response":
         return IDENTITY if scale == "link" else LOG
     means = REAL if family is None else family.means
     if link.onto is not None and means[0] <= link.onto[0] and link.onto[1] <= means[1]:
         return link
     return {UNIT: LOGIT, POSITIVE: LOG}.get(means, IDENTITY)
+
+
+def odds_against(explainer: Explainer) -> float:
+    """Scales what is material: a retention of 90% is judged as a lapse rate of 10% would be."""
+    family, mean = explainer.model.family, explainer.records.mean(explainer.fitted)
+    return (
+        (1 - mean) / mean
+        if family is not None and family.name == "binomial" and mean > 0.5
+        else 1.0
+    )

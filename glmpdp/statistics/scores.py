@@ -5,62 +5,52 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmpdp.data.rows import Array
-from glmpdp.errors import GlmpdpError
-from glmpdp.explainer import Explainer
+from glmpdp.evidence import Evidence
 from glmpdp.structure.families import Family
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
+    """Differences of scores are paired: subtract these, and ask `Evidence.error`."""
+
     value: float
-    influence: Array  # each record's part in the error; differences of these are paired
+    influence: Array  # each row's part in the error
+    slopes: Array  # the score's change with each row's weighted outcome
+
+    def __sub__(self, other: Score) -> Score:
+        with np.errstate(invalid="ignore"):  # a holdout with no claims has no Gini
+            parts = self.influence - other.influence, self.slopes - other.slopes
+            return Score(self.value - other.value, *parts)
+
+    def error(self, evidence: Evidence) -> float:
+        return evidence.error(self.influence, self.slopes)
 
 
-class Outcomes:
-    def __init__(self, explainer: Explainer, purpose: str) -> None:
-        self.records, self.on_totals = explainer.records, explainer.models_totals
-        self.actual, self.weights = self.records.observed(purpose)
-        self.total = self.weights.sum()
+def deviance(evidence: Evidence, family: Family, predictions: Array) -> Score:
+    """The mean deviance per unit of weight."""
+    losses, weights = evidence.losses(family, predictions), evidence.weights
+    value, slopes = losses.sum() / evidence.total, np.zeros(len(losses))
+    if evidence.records.are_cells:
+        # A difference of deviances is linear in the outcome, so any two outcomes give its slope.
+        some = evidence.explainer.fitted
+        rise = evidence.losses(family, predictions, some)
+        rise -= evidence.losses(family, predictions, some / 2)
+        np.divide(rise, weights * some / 2 * evidence.total, out=slopes, where=weights * some != 0)
+    with np.errstate(invalid="ignore"):
+        return Score(value, (losses - value * weights) / evidence.total, slopes)
 
-    def losses(self, family: Family, predictions: Array) -> Array:
-        """Each record's weighted deviance."""
-        records, actual, weights = self.records, self.actual, self.weights
-        if self.on_totals:
-            actual, predictions = records.totals(actual), records.totals(predictions)
-            weights = records.per_exposure(weights)
-        return np.where(weights > 0, weights * family.deviance(actual, predictions), 0.0)
 
-    def deviance(self, family: Family, predictions: Array) -> Score:
-        """The mean deviance per unit of weight."""
-        losses = self.losses(family, predictions)
-        value = losses.sum() / self.total
-        return Score(value, (losses - value * self.weights) / self.total)
+def balance(evidence: Evidence, predictions: Array) -> Score:
+    """Total expected over total actual."""
+    weights, actual = evidence.weights, evidence.weights @ evidence.actual
+    with np.errstate(all="ignore"):
+        value = weights @ predictions / actual
+        influence = weights * (predictions - value * evidence.actual) / actual
+        return Score(value, influence, np.full(len(weights), -value / actual))
 
-    def balance(self, predictions: Array) -> Score:
-        """Total expected over total actual."""
-        actual = self.weights @ self.actual
-        with np.errstate(all="ignore"):
-            value = self.weights @ predictions / actual
-            return Score(value, self.weights * (predictions - value * self.actual) / actual)
 
-    def error(self, influence: Array) -> float:
-        frequency = self.records.frequency
-        squares = (
-            influence**2
-            if frequency is None
-            else influence**2 / np.where(frequency > 0, frequency, 1)
-        )
-        return float(np.sqrt(squares.sum()))
-
-    def require_possible(self, family: Family) -> None:
-        low, high = family.means
-        actual = self.actual[self.weights > 0]
-        open_at_zero = family.name in ("gamma", "inverse_gaussian")
-        if actual.min() < low or actual.max() > high or (open_at_zero and actual.min() == 0):
-            raise GlmpdpError(
-                f"The target runs from {actual.min():g} to {actual.max():g}, which the {family} "
-                "family does not allow. Check target=, or pass another family=."
-            )
+def gini(evidence: Evidence, predictions: Array) -> Score:
+    return Ranking(predictions, evidence.weights).gini(evidence.actual)
 
 
 class Ranking:
@@ -102,4 +92,4 @@ class Ranking:
             share = self.weights * actual / running[-1]
             mean_rank = share @ rank
             influence = share * (rank - mean_rank) + self.weights / weight[-1] * (above - mean_rank)
-        return Score(2 * mean_rank - 1, 2 * influence)
+            return Score(2 * mean_rank - 1, 2 * influence, 2 * (rank - mean_rank) / running[-1])

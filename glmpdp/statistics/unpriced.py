@@ -43,7 +43,7 @@ def warn_of_unpriced(
 
 def _unbounded(explainer: Explainer, mean: Mean, scale: str) -> Array:
     """Where a coefficient has run off towards infinity, as its standard error shows."""
-    glm, link = explainer.model.glm, explainer.evaluator.link
+    glm, link = explainer.model.glm, explainer.pricer.link
     if glm is None or mean.gradient is None or link.onto not in (POSITIVE, UNIT):
         return np.zeros(len(mean.value), bool)
     with np.errstate(all="ignore"):
@@ -61,7 +61,7 @@ def _where(grid: Grid, points: Array) -> str:
 
 
 def _report_lost(explainer: Explainer, grid: Grid, lost: Array, rows: Rows) -> None:
-    engine, records, where = explainer.evaluator, explainer.records, _where(grid, lost)
+    engine, records, where = explainer.pricer, explainer.records, _where(grid, lost)
     at = positions(engine.weighted(rows), len(records))
     point = {name: c.take(np.full(len(at), lost.argmax())) for name, c in grid.columns.items()}
     unpriced = ~np.isfinite(engine.predict(at, point))
