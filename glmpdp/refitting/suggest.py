@@ -1,38 +1,49 @@
 """`suggest`: which term is the GLM missing?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from glmpdp.binding.explain import as_explainer
-from glmpdp.comparison.compare import Comparison, compare
+from glmpdp.comparison.compare import compare
 from glmpdp.errors import GlmpdpError, require_level
+from glmpdp.evidence import Evidence
 from glmpdp.explainer import Explainer
-from glmpdp.progress import progress
-from glmpdp.readers.registry import is_statsmodels
-from glmpdp.refitting.candidates import MAX_COLUMNS, Candidate, Writer, bends, crossings, entries
-from glmpdp.refitting.eligibility import objection
-from glmpdp.refitting.score_test import Scorer, Test
+from glmpdp.readers.registry import carries_data
+from glmpdp.refitting.eligibility import Unused, read_exclusions
+from glmpdp.refitting.refit import fit_of
+from glmpdp.refitting.search import Search
 from glmpdp.results import Result
-from glmpdp.text import counted
+from glmpdp.text import counted, listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Ranked = list[tuple[Candidate, Test]]
-MAX_TERMS = 15
-PROPOSED = 8  # of the challenger's pairs and gaps
+FACTOR = 3.0  # by which the new formula may move a price without a word of why
+MARGIN = 0.85  # of that on the log scale, since other records may go further than these
 COLUMNS = ["term", "features", "kind", "df", "statistic", "p_value", "significant"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Suggestions(Result):
-    """Terms to add, the best first. See `suggest`."""
+    """Terms to add, the best first. See `suggest`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        `term` (formula text), `features`, `kind`, `df`, `statistic`, `p_value` and `significant`.
+    formula : str
+        The old formula with the significant terms.
+    """
 
     formula: str
     tested: int
     passed_over: tuple[tuple[str, str], ...]  # what was not offered, and why
+    screened: int  # pairs that had only a quick test
+    far: int  # records whose price the new formula moves a long way
+    far_term: str | None
 
     @property
     def title(self) -> str:
@@ -54,17 +65,27 @@ class Suggestions(Result):
     def notes(self) -> list[str]:
         found = int(self.table["significant"].sum())
         if not len(self.table):
-            return ["There is nothing to try. New features are offered only by a challenger=."]
+            return ["There is nothing to try."]
+        reasons: dict[str, list[str]] = {}
+        for name, why in self.passed_over:
+            reasons.setdefault(why, []).append(name)
+        screened = f"{counted(self.screened, 'weaker pair')} had only a quick screening test."
+        far = (
+            f"The new formula moves the price of {counted(self.far)} by a factor near or over "
+            f"{FACTOR:g}, mostly through {self.far_term}: the data puts that effect so high."
+        )
         return [
             f"Score tests, each given the significant terms above it; p-values are adjusted for "
             f"{counted(self.tested, 'candidate')}.",
-            *(f"Not offered: {name}, since {why}." for name, why in self.passed_over),
+            *[screened] * bool(self.screened),
+            *(f"Not offered: {listing(names, 8)}, since {why}." for why, names in reasons.items()),
+            *[far] * bool(self.far),
             f"With the {counted(found, 'significant term')}: {self.formula}"
             if found
             else "No term is significant.",
         ]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         from glmpdp.plots.rankings import bars
 
         shown = self._shown()
@@ -72,136 +93,86 @@ class Suggestions(Result):
         return bars(shown[["statistic"]].set_axis(marked), "score statistic (* significant)", ax)
 
 
-def suggest(fit: Any, challenger: Any = None, *, alpha: float = 0.05) -> Suggestions:
-    """Rank interactions, more flexible shapes and new features by score tests against the fit.
+def suggest(
+    fit: Any, challenger: Any = None, *, alpha: float = 0.05, exclude: Any = None
+) -> Suggestions:
+    """Find the terms that a formula lacks: new features, more flexible shapes and interactions.
 
-    The best candidate is accepted if it is significant at `alpha` after a Bonferroni adjustment
-    for the whole search, and the rest are tested again with it in the model. So one missing
-    effect comes back once, not once for each candidate that resembles it.
+    The best candidate is accepted if its score test is significant after a Bonferroni adjustment
+    for the whole search, and the rest are tested again with it in the model. So one missing effect
+    comes back once, in the simplest form that gets most of its gain.
 
     Parameters
     ----------
+    fit
+        A statsmodels formula fit, or an `Explainer` of one.
     challenger
-        A model as `compare` takes it. Its features, its strongest pairs and the ranges where its
-        curves leave the GLM's add to the candidates.
+        A model as `compare` takes it. Its strongest pairs, and the ranges where its curves leave
+        the GLM's, add to the candidates.
+    alpha
+        The chance of any false suggestion.
+    exclude
+        Columns that must not be offered.
+
+    Returns
+    -------
+    Suggestions
+
+    Examples
+    --------
+    >>> import glmpdp as gp, statsmodels.formula.api as smf
+    >>> book = gp.datasets.motor(20_000)[["nclaims", "expo", "fuel", "zone"]]
+    >>> fit = smf.poisson("nclaims ~ fuel", book, exposure=book.expo).fit(disp=0)
+    >>> gp.suggest(fit).table.features[0]
+    ('zone',)
     """
-    explainer = as_explainer(fit) if is_statsmodels(fit) or isinstance(fit, Explainer) else None
+    explainer = as_explainer(fit) if carries_data(fit) or isinstance(fit, Explainer) else None
     if explainer is None or explainer.model.formula is None or explainer.model.training is None:
         raise GlmpdpError(
             "suggest adds terms to a formula, so it needs one statsmodels formula fit. Pass that "
             "first, and any other model as challenger=."
         )
     require_level(alpha)
-    if challenger is None:
-        return suggestions(explainer, None, alpha)
-    comparison = compare({"fit": explainer, "challenger": challenger})
-    return suggestions(replace(comparison.models["fit"], label=explainer.label), comparison, alpha)
+    excluded = read_exclusions(exclude, explainer.records.book.frame.columns)
+    comparison = None
+    if challenger is not None:
+        comparison = compare({"fit": explainer, "challenger": challenger})
+        excluded += [challenger] if isinstance(challenger, str) else []
+    evidence = Evidence(explainer, "suggest")
+    start = fit_of(evidence, "suggest").maximised()
+    return suggestions(Search(evidence, start, Unused(explainer, excluded), comparison, alpha))
 
 
-def suggestions(
-    explainer: Explainer, comparison: Comparison | None, alpha: float = 0.05
-) -> Suggestions:
-    candidates, passed_over = _candidates(explainer, comparison)
-    rows, ranked, tested = _search(Scorer(explainer), candidates, alpha)
+def suggestions(search: Search) -> Suggestions:
+    steps = [step for step in search.steps if step.candidate.text]
+    rows = [(step.candidate, step.test, True) for step in steps]
+    rows += [(candidate, test, False) for candidate, test in search.rest if candidate.text]
     table = pd.DataFrame(
         [
-            (
-                c.text,
-                c.features,
-                c.kind,
-                t.df,
-                t.statistic,
-                min(t.p_value * tested, 1.0),
-                k < len(rows),
-            )
-            for k, (c, t) in enumerate(rows + ranked)
+            (c.text, c.features, c.kind, t.df, t.statistic, search.adjusted(c, t), yes)
+            for c, t, yes in rows
         ],
         columns=COLUMNS,
     ).astype({"significant": bool})
-    formula = " + ".join([str(explainer.model.formula), *(candidate.text for candidate, _ in rows)])
-    return Suggestions(table, explainer.context, formula, tested, tuple(passed_over.items()))
-
-
-def _search(
-    scorer: Scorer, candidates: list[Candidate], alpha: float
-) -> tuple[Ranked, Ranked, int]:
-    """Forward selection: the effects accepted, the rest, and the number of forms searched."""
-    tests = _tested(scorer, candidates)
-    candidates, tested = [candidate for candidate, _ in tests], len(tests)
-    accepted: Ranked = []
-
-    def passes(tests: Ranked) -> bool:
-        return bool(tests) and tests[0][1].p_value * tested < alpha
-
-    for _ in progress(range(MAX_TERMS), MAX_TERMS, "score tests"):
-        if not passes(tests):
-            break
-        accepted.append(tests[0])
-        scorer.accept(tests[0][0])
-        candidates = [c for c in candidates if c.features != tests[0][0].features]
-        # Try those that were promising first; all are tested again before the search ends.
-        promising = [c for c, test in tests if c in candidates and test.p_value * tested < 1]
-        tests = _tested(scorer, promising)
-        if not passes(tests) or len(accepted) == MAX_TERMS:
-            tests = _tested(scorer, candidates)
-    best: dict[tuple[str, ...], tuple[Candidate, Test]] = {}
-    for candidate, test in tests:
-        best.setdefault(candidate.features, (candidate, test))
-    return accepted, list(best.values()), tested
-
-
-def _tested(scorer: Scorer, candidates: list[Candidate]) -> Ranked:
-    """The candidates that add anything to the model, the strongest first."""
-    tests = zip(candidates, scorer.tests(candidates) if candidates else [])
-    return sorted((pair for pair in tests if pair[1].df), key=lambda pair: -pair[1].z)
-
-
-def _candidates(
-    explainer: Explainer, comparison: Comparison | None
-) -> tuple[list[Candidate], dict[str, str]]:
-    records, writer, training = explainer.records, Writer(explainer), explainer.model.training
-    assert training is not None
-    passed_over: dict[str, str] = {}
-    own = [name for name in explainer.model.inputs if not records.distribution(name).is_constant]
-    own = [
-        n for n in own if not records.column(n).missing.any() and n not in training.response_columns
-    ]
-    own = [name for name in own if writer.is_number(name) or records.column(name).categorical]
-    own = [name for name in own if not _is_row_number(explainer, name)]
-    new: list[str] = []
-    curved: list[tuple[str, str]] = []
-    ranges: dict[str, list[Any]] = {}
-    if comparison is not None:
-        offered = dict.fromkeys(name for one in comparison.models.values() for name in one.features)
-        for name in filter(records.book.__contains__, offered):
-            if name not in explainer.model.inputs and not records.distribution(name).is_constant:
-                if why := objection(records, name, training.response_columns):
-                    passed_over[name] = why
-                else:
-                    new.append(name)
-        pairs = comparison.interactions()
-        curved = [p for p, s in zip(pairs.pairs, pairs.table.iloc[:, :-1].max(axis=1)) if s > 0][
-            :PROPOSED
-        ]
-        ranges = {
-            name: [row["start"], row["stop"]]
-            for name, row in comparison.gaps.head(PROPOSED).iterrows()
-        }
-    found = [candidate for name in own for candidate in bends(writer, name, ranges.get(name, ()))]
-    found += [candidate for name in new for candidate in entries(writer, name)]
-    found += [
-        candidate
-        for candidate in crossings(writer, own + new, curved)
-        if {*candidate.features} <= {*own} or {*candidate.features} in map(set, curved)
-    ]
-    for candidate in found:
-        if candidate.width > MAX_COLUMNS:
-            passed_over[" x ".join(candidate.features)] = f"it would add over {MAX_COLUMNS} columns"
-    return [candidate for candidate in found if candidate.width <= MAX_COLUMNS], passed_over
-
-
-def _is_row_number(explainer: Explainer, name: str) -> bool:
-    distribution = explainer.records.distribution(name)
-    return distribution.is_identifier and len(distribution.column.values) == len(
-        distribution.column
+    formula = " + ".join([str(search.explainer.model.formula), *(s.candidate.text for s in steps)])
+    far, cause = 0, None
+    if steps:
+        with np.errstate(all="ignore"):
+            moves = np.nan_to_num([np.log(step.after / step.before) for step in steps])
+        beyond = np.abs(moves.sum(axis=0)) > np.log(FACTOR) * MARGIN
+        far = int(beyond.sum())
+        cause = (
+            steps[int(np.abs(moves[:, beyond]).sum(axis=1).argmax())].candidate.text
+            if far
+            else None
+        )
+    return Suggestions(
+        table,
+        search.explainer.context,
+        formula,
+        search.tested,
+        tuple(search.passed_over.items()),
+        search.screened,
+        far,
+        cause,
     )
