@@ -1,0 +1,1 @@
+"""`validate`: what is wrong with a model, worst first."""
