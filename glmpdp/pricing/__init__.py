@@ -1,0 +1,1 @@
+"""From a model to prices: the tariff, and its impact on the book."""
