@@ -1,249 +1,247 @@
-"""Which results go into a validation pack, and in what order."""
+"""Which sections go into a validation pack, and in what order."""
 
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
 from importlib.metadata import version
-from platform import python_version
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from glmpdp.binding.explain import as_explainer
-from glmpdp.checks.diagnosis import Diagnosis, check
-from glmpdp.comparison.compare import Comparison
-from glmpdp.explainer import Explainer
+from glmpdp.errors import GlmpdpError, did_you_mean, unwarned, warn
+from glmpdp.pricing.tariff import Tariff, obstacle, tariff
 from glmpdp.progress import progress
-from glmpdp.refitting.suggest import suggestions
-from glmpdp.reports import wording
-from glmpdp.reports.features import NO_TARGET, feature_section, pair_exhibit
+from glmpdp.reports import figures, model_sections, price_sections
+from glmpdp.reports.audience import Audience
+from glmpdp.reports.features import feature_section
 from glmpdp.reports.pack import Exhibit, Pack, Section
-from glmpdp.statistics.actual import ActualVsExpected, actual_vs_expected
-from glmpdp.statistics.importance import Importance, importance
-from glmpdp.statistics.interactions import interactions
-from glmpdp.statistics.lift import Lift, lift
-from glmpdp.statistics.relativities import relativities
-from glmpdp.statistics.residuals import Residuals, residuals
-from glmpdp.text import listing
-from glmpdp.thresholds import Thresholds
+from glmpdp.statistics.lift import Lift
+from glmpdp.statistics.partial_result import Partial
+from glmpdp.text import counted, listing, percent, show
+from glmpdp.validation.result import Validation
+from glmpdp.validation.validate import CURRENT
+from glmpdp.wording.findings import TITLES
 
-NO_CURVES = "Not shown: the model has no feature that can be moved."
-METHOD = [
-    "A partial dependence plot (PDP) sets a feature to each value of a grid for every record, "
-    "keeps the other features as they are, and takes the weighted mean of the predictions. Each "
-    "record's own curve is its ICE curve. Accumulated local effects (ALE) move each record only "
-    "within its own narrow bin. All of them describe the model, and are not effects in the world.",
-    "PDPs, ALE, importance and scores use every record. Bands come from the delta method on the "
-    "fit's own covariance, and a model with none has no bands. Where records are drawn or "
-    "shuffled (ICE curves, permutation importance, Friedman's H, quantile "
-    "residuals), the seed is 0.",
-]
+ON_PAGE_ONE = 5  # findings; the rest follow it
+SECTIONS = (
+    "summary", "findings", "model", "frequency", "severity", "performance", "stability", "factors",
+    "challenger", "tariff", "impact", "method",
+)  # fmt: skip
 
 
-def make_pack(
-    explainer: Explainer, comparison: Comparison | None, limits: Thresholds, title: str | None
-) -> Pack:
-    records = explainer.records
-    names = [name for name in explainer.features if not explainer.is_constant(name)]
-    hidden = [name for name in names if records.distribution(name).is_identifier]
-    names = [name for name in names if name not in hidden]
-    diagnosis = check(explainer, names, thresholds=limits) if names else None
-    ranked = importance(explainer, names) if names else None
-    lifted = lift(explainer) if records.target is not None else None
-    fit = residuals(explainer) if lifted is not None and explainer.model.family else None
-    actuals = {} if lifted is None else {n: actual_vs_expected(explainer, n) for n in names}
-    sections = [
-        _model_section(explainer, lifted, hidden),
-        Section("Importance", [NO_CURVES]) if ranked is None else _importance_section(ranked),
-        *_feature_sections(explainer, diagnosis, ranked, actuals),
-        _interaction_section(explainer, names),
-        _fit_section(explainer, lifted, fit),
-    ]
-    findings = wording.findings(explainer, diagnosis, ranked, fit, actuals)
-    if comparison is not None:
-        compared, said = _comparison_sections(explainer, comparison)
-        sections, findings = sections + compared, said + findings
-    versions = {name: version(name) for name in ("glmpdp", "statsmodels", "pandas", "numpy")}
-    facts = {f"Threshold: {name}": value for name, value in asdict(limits).items()}
-    sections.append(
-        Section("Method", METHOD, facts={**facts, **versions, "Python": python_version()})
-    )
-    return Pack(
-        title or f"Validation of {explainer.label}",
-        wording.overview(explainer, diagnosis, ranked, lifted),
-        findings or ["No check raised a flag."],
-        sections,
-    )
+@dataclass(frozen=True)
+class Brief:
+    """What the user says of a pack."""
+
+    title: str | None
+    features: Sequence[str] | None
+    names: Mapping[Any, str]
+    author: str | None
+    purpose: str | None
+    notes: Mapping[Any, str]
 
 
-def _exhibit(name: str, result: Any, series: Any = (), unit: str = "", **changes: Any) -> Exhibit:
-    parts = {"title": result.title, "table": result.table, "notes": result.notes}
-    return Exhibit(name, **{**parts, "draw": result.plot, **changes}, series=series, unit=unit)
+def make_pack(found: Validation, brief: Brief) -> Pack:
+    readers = Audience(found, brief.names)
+    notes = _notes(readers, brief.notes)
+    with unwarned() as raised:
+        curves = _curves(readers, brief.features)
+        size = found.model.records.mean(np.abs(found.model.fitted)) or 1
+        order = pd.Series({one.features[0]: one.movement / size for one in curves}, dtype=float)
+        lifted, rates = model_sections.lifts(readers), _tariff(readers)
+        rivals = [one for one in found.comparisons if CURRENT not in one.models]
+        sections = [
+            _other_findings(readers),
+            model_sections.model_section(readers),
+            *(model_sections.side_section(readers, side) for side in found.parts),
+            model_sections.performance_section(readers, lifted, order),
+            model_sections.stability_section(readers, list(order.index)),
+            _factors(readers, curves, rates),
+            *(
+                feature_section(readers, one, rates)
+                for one in progress(curves, len(curves), "factors")
+            ),
+            *(price_sections.challenger_section(readers, one) for one in rivals),
+            None if rates is None else price_sections.tariff_section(readers, rates),
+            None if found.current is None else price_sections.impact_section(readers),
+        ]
+        summary = _summary(readers, brief, lifted, curves)
+    sections.append(_method(readers, [*found.warnings, *raised]))
+
+    def noted(section: Section) -> Section:
+        return replace(section, note=notes.pop((section.is_feature, section.key), None))
+
+    summary, kept = noted(summary), [noted(one) for one in sections if one is not None]
+    # A note for a section that this pack lacks must not be lost.
+    spare = [f"On {readers.name(key)}: {text}" for (_, key), text in notes.items()]
+    if spare:
+        kept[-1] = replace(kept[-1], note="\n".join([*filter(None, [kept[-1].note]), *spare]))
+    signatures = {"Prepared by": brief.author or "", "Reviewed by": "", "Approved by": ""}
+    title = brief.title or f"Validation of the model of {readers.unit}"
+    return Pack(title, found.verdict, found.passed, summary, kept, signatures, rates, brief.names)
 
 
-def _model_section(explainer: Explainer, lifted: Lift | None, hidden: list[str]) -> Section:
-    model, records = explainer.model, explainer.records
-    total = float(records.weights.sum())
-    facts: dict[str, Any] = {
-        "Model": model.kind,
-        "Formula": model.formula or "none",
-        "Family": str(model.family or "not stated"),
-        "Link": explainer.link,
-        "Unit": explainer.unit,
-        "Records used": len(records),
-        "Records left out": sum(records.left_out.values()),
-        f"Total weight ({records.weight_name})": total,
+def _notes(readers: Audience, given: Mapping[Any, str]) -> dict[tuple[bool, Any], str]:
+    """By whether each is a feature's, and its key."""
+    features = {key: name for name in readers.model.inputs for key in (readers.name(name), name)}
+    titles = {**{key: key for key in SECTIONS}, "model and data": "model", "features": "factors"}
+    found = {}
+    for key, text in given.items():
+        if key not in features and str(key).lower() not in titles:
+            known = did_you_mean(key, [*SECTIONS, *readers.model.inputs])
+            raise GlmpdpError(f"notes has {key!r}, which is no section or feature. {known}")
+        found[(True, features[key]) if key in features else (False, titles[key.lower()])] = text
+    return found
+
+
+def _curves(readers: Audience, features: Sequence[str] | None) -> list[Partial]:
+    """Those that get a page, the largest effect first."""
+    diagnosis = readers.found.diagnosis
+    curves = [] if diagnosis is None else list(diagnosis.effects.partials)
+    if features is not None:
+        wanted = readers.model.selected(features)
+        curves = [one for one in curves if one.features[0] in wanted]
+    return sorted(curves, key=lambda one: -one.movement)
+
+
+def _tariff(readers: Audience) -> Tariff | None:
+    if obstacle(readers.model) or readers.found.hidden:
+        return None
+    try:
+        return tariff(readers.model)
+    except GlmpdpError as error:
+        warn(f"There is no tariff. {error}")
+        return None
+
+
+def _summary(
+    readers: Audience, brief: Brief, lifted: dict[str, Lift], curves: list[Partial]
+) -> Section:
+    model, holdout = readers.model, readers.found.holdout
+    today = date.today()
+    facts = {
+        "Purpose": brief.purpose,
+        "Prepared by": brief.author,
+        "Date": f"{today.day} {today:%B %Y}",
     }
-    if records.exposure is not None and records.per != records.weight_name:
-        facts[f"Total exposure ({records.per})"] = float(records.exposure.sum())
-    if lifted is None:
-        facts["Total expected"] = total * records.mean(explainer.fitted)
-    else:
-        for side in ("actual", "expected"):
-            facts[f"Total {side}"] = float(lifted.table[side] @ lifted.table["weight"])
-    facts["Engine"] = f"{explainer.engine}, since {explainer.reason}"
-    text = [f"The model reads {listing(hidden)}, whose values identify records and are not shown."]
-    return Section("Model and data", text if hidden else [], facts=facts)
-
-
-def _importance_section(ranked: Importance) -> Section:
-    return Section(
-        "Importance",
-        exhibits=[_exhibit("Importance", ranked, ["curve", "ice"], ranked.context.unit)],
+    tested = (
+        f", and tested on a holdout of {len(holdout.records):,}" if holdout else ", with no holdout"
     )
-
-
-def _feature_sections(
-    explainer: Explainer,
-    diagnosis: Diagnosis | None,
-    ranked: Importance | None,
-    actuals: dict[str, ActualVsExpected],
-) -> list[Section]:
-    if diagnosis is None or ranked is None:
-        return [Section("Features", [NO_CURVES])]
-    names = list(ranked.table.index)
-    rating = relativities(explainer, names)
-    exhibits = [
-        _exhibit(
-            "Checks",
-            diagnosis,
-            table=diagnosis.table.set_index("feature"),
-            notes=(),
-            title="Checks",
-        ),
-        _exhibit("Rating table", rating, draw=None),
-        *(
-            pair_exhibit(pair, f"Rating {key.replace(':', ' x ')}", drawn=False)
-            for key, pair in rating.pairs.items()
-            if {*pair.features} <= {*names}
-        ),
+    text = [
+        f"The model predicts {readers.unit}. It is examined on "
+        f"{counted(len(model.records))}{tested}."
     ]
-    text = ["Each feature follows in order of importance, with the plot that its checks call for."]
-    own = (
-        feature_section(explainer, n, diagnosis, rating, actuals.get(n))
-        for n in progress(names, len(names), "features")
-    )
-    return [Section("Features", text, exhibits), *own]
-
-
-def _interaction_section(explainer: Explainer, names: list[str]) -> Section:
-    if len(names) < 2:
-        return Section("Interactions", ["Not shown: it takes two features to interact."])
-    found = interactions(explainer, names)
-    if not (found.table["strength"] > 0).any():
-        return Section(
-            "Interactions",
-            [f"No pair of features interacts on the {explainer.link} scale. {found.method}"],
+    leading = [_reach(readers, one) for one in curves[:3] if one.movement > 0]
+    if leading:
+        text[0] += f" It depends most on {listing(leading)}."
+    if not lifted:
+        text.append("The actual outcomes were not given, so nothing here tests the predictions.")
+    items = [readers.item(one) for one in readers.found.of_severity("fault", "concern")]
+    # The picture takes the room that the findings leave.
+    exhibits, height = [], 5.0 - 0.6 * min(len(items), ON_PAGE_ONE) - 0.3 * bool(brief.notes)
+    if lifted:
+        exhibits = [
+            Exhibit(
+                "How well it ranks and prices the risks",
+                None,
+                partial(figures.tenths, lifted, readers.unit, height),
+            )
+        ]
+    elif curves:
+        exhibits = [
+            Exhibit(
+                "Its largest effect",
+                None,
+                partial(figures.small_panels, readers.named(curves[0]).plot, 1),
+            )
+        ]
+    if not items:
+        ran = (readers.found.checked["status"] != "skipped").sum()
+        text.append(
+            f"None of the {ran} tests that apply found anything to act on. They are listed "
+            "under Method."
         )
     return Section(
-        "Interactions", exhibits=[_exhibit("Interactions", found, notes=found.notes[-2:])]
+        "summary",
+        "Summary",
+        text,
+        exhibits,
+        {k: v for k, v in facts.items() if v},
+        [
+            replace(one, symptoms=one.symptoms[: len(items) < ON_PAGE_ONE])
+            for one in items[:ON_PAGE_ONE]
+        ],
     )
 
 
-def _fit_section(explainer: Explainer, lifted: Lift | None, fit: Residuals | None) -> Section:
-    if lifted is None:
-        return Section("Lift and residuals", [f"This section {NO_TARGET}"])
-    exhibits = [_exhibit("Lift", lifted, ["actual", "expected"], explainer.unit)]
-    exhibits.append(
-        Exhibit(
-            "Lorenz curve", "Lorenz curve", lifted.lorenz.set_index("weight"), series=["actual"]
-        )
+def _reach(readers: Audience, curve: Partial) -> str:
+    """Extrapolated values count: it is only thin ones that cannot be quoted."""
+    values, name = (
+        curve.table.loc[~curve.table["thin"], "estimate"].dropna(),
+        readers.name(curve.features[0]),
     )
-    if fit is None:
-        why = "Residuals are not shown: the model states no family. Pass family= to explain."
-        return Section("Lift and residuals", [why], exhibits)
-    # In bins, since the residuals themselves are those of single records.
-    exhibits.append(
-        _exhibit("Residuals", fit, ["pearson"], "Pearson residual of bin", table=fit.binned)
-    )
-    return Section("Lift and residuals", exhibits=exhibits)
+    if values.nunique() < 2:
+        return name
+    return f"{name} (from {show(values.min(), 3)} to {show(values.max(), 3)})"
 
 
-def _comparison_sections(
-    explainer: Explainer, comparison: Comparison
-) -> tuple[list[Section], list[str]]:
-    """The sections, and the findings that belong on the first page."""
-    names = [
-        n for n in comparison.gaps.index if not explainer.records.distribution(n).is_identifier
+def _other_findings(readers: Audience) -> Section | None:
+    """What the first page has no room for. A note on a factor is on that factor's page."""
+    serious = readers.found.of_severity("fault", "concern")
+    pages = [] if readers.found.diagnosis is None else list(readers.found.diagnosis.effects)
+    general = [one for one in readers.found.of_severity("note") if not {*one.features} & {*pages}]
+    items = [readers.item(one) for one in [*serious[ON_PAGE_ONE:], *general]]
+    return Section("findings", "Further findings", items=items) if items else None
+
+
+def _factors(readers: Audience, curves: list[Partial], rates: Tariff | None) -> Section:
+    if not curves:
+        return Section("factors", "Factors", ["The model has no factor that can be varied."])
+    text = [
+        "Each factor follows, the largest effect first. The model's effect is its mean prediction "
+        "with every record set to each value in turn, so that only this factor changes."
     ]
-    text, said = list(comparison.notes), _plain_verdicts(comparison)
-    scores = [
-        Exhibit(
-            "Scores",
-            "Scores, and their differences from the first model",
-            comparison.table.T.rename_axis("score"),
+    if readers.samples:
+        text[0] += (
+            " Actual and expected are those of the records that have the value, and so "
+            "also reflect "
+            "their other factors. A/E is actual over expected."
         )
+    bounds = "Low and High bound a 95% interval. " * bool(curves[0].table["lower"].notna().any())
+    text.append(f"{bounds}Share is of {readers.weight}.")
+    return Section("factors", "Factors", text)
+
+
+def _method(readers: Audience, warnings: list[str]) -> Section:
+    found = readers.found
+    limits, checked = found.thresholds, found.checked
+    text = [
+        "A fault means that the numbers cannot be used. A concern is to be acted on, or justified. "
+        "A note says how to read the results.",
+        f"A concern must be significant, with a chance of {percent(limits.significance)} that its "
+        f"test and all that it searches raise a false one. It must also be material: as a rule, "
+        f"{percent(limits.material)} of total expected, on prices that would move by "
+        f"{percent(limits.price_change)} or more.",
+        "The curves use every record. They describe the model, and are not causes in the world. "
+        f"Made with glmpdp {version('glmpdp')} and statsmodels {version('statsmodels')}.",
     ]
-    if explainer.records.target is not None:
-        double = comparison.double_lift()
-        scores.append(_exhibit("Double lift", double, list(double.table)[1:], explainer.unit))
-    else:
-        text.append(f"Double lift {NO_TARGET}")
-    pairs = comparison.interactions()
-    if pairs.table.iloc[:, :-1].to_numpy(dtype=float).any():
-        scores.append(_exhibit("Interactions by model", pairs))
-    overlays = [
-        Exhibit("Gaps", "Distance between the shapes of the curves", comparison.gaps.loc[names])
+    said = list(dict.fromkeys(map(readers.plain, warnings)))
+    text += [f"Raised while this pack was made: {one}" for one in said]
+    titles = checked.index.map(TITLES).str.lower()
+    facts = {
+        heading: "; ".join(titles[checked["status"] == status]).capitalize() + "."
+        for status, heading in (("found", "Found"), ("pass", "Looked for, and not found"))
+        if (checked["status"] == status).any()
+    }
+    skipped = [
+        f"{listing(titles[checked['reason'] == why], 30).capitalize()}, since {why}."
+        for why in checked.loc[checked["status"] == "skipped", "reason"].unique()
     ]
-    for name in names:
-        overlay = comparison.partial(name)
-        table = pd.DataFrame({one.context.label: one.table["estimate"] for one in overlay.partials})
-        overlays.append(
-            _exhibit(f"Overlay {name}", overlay, list(table), explainer.unit, table=table, notes=())
-        )
-    terms, proposed = _suggestion_section(explainer, comparison)
-    curves = (
-        Section("Curves by model", exhibits=overlays)
-        if names
-        else Section("Curves by model", ["Not shown: fewer than two of the models have curves."])
+    return Section(
+        "method",
+        "Method",
+        text,
+        facts=facts | {"Not tested": " ".join(skipped)} if skipped else facts,
     )
-    return [Section("Comparison", text, scores), curves, terms], said + proposed
-
-
-def _plain_verdicts(comparison: Comparison) -> list[str]:
-    scored = int(comparison.table["deviance_diff"].iloc[1:].notna().sum())
-    return [verdict.partition(":")[0] + "." for verdict in comparison.verdicts[:scored]] + list(
-        comparison.remarks
-    )
-
-
-def _suggestion_section(explainer: Explainer, comparison: Comparison) -> tuple[Section, list[str]]:
-    model, title = explainer.model, "Suggested terms"
-    if model.formula is None or model.training is None:
-        return Section(title, ["Not shown: the first model is not a statsmodels formula fit."]), []
-    if model.training.endog is None or model.family is None:
-        return Section(title, ["Not shown: score tests need the fit's response and family."]), []
-    # On the fit's own records: terms that were chosen on a holdout could not be judged on it.
-    found = suggestions(
-        explainer if explainer.is_training else as_explainer(explainer.given[0]), comparison
-    )
-    if not len(found.table):
-        return Section(title, ["There is no term that the formula could add."]), []
-    table = found.table.drop(columns=["features", "kind"]).set_axis(
-        pd.Index(found.labels, name="effect")
-    )
-    accepted = list(table.index[table["significant"]])
-    said = (
-        [f"The training data supports terms that the formula lacks: {listing(accepted)}."]
-        if accepted
-        else []
-    )
-    return Section(title, exhibits=[_exhibit(title, found, table=table)]), said

@@ -1,105 +1,109 @@
-"""A pack's section for each feature."""
+"""A pack's page for each feature: its chart, its banded table and its findings."""
 
-from functools import partial as bind
-from typing import Any
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from glmpdp.checks.diagnosis import PLOT_NAMES, Diagnosis
+from glmpdp.data.column import Column, at_values, locate
+from glmpdp.data.rows import Array
+from glmpdp.evidence import Evidence
 from glmpdp.explainer import Explainer
+from glmpdp.pricing.tariff import Tariff
+from glmpdp.reports import figures
+from glmpdp.reports.audience import Audience
 from glmpdp.reports.pack import Exhibit, Section
-from glmpdp.statistics.actual import ActualVsExpected
-from glmpdp.statistics.ale import ale
-from glmpdp.statistics.ice import ice
-from glmpdp.statistics.partial import partial
 from glmpdp.statistics.partial_result import Partial
-from glmpdp.statistics.relativities import Relativities
+from glmpdp.statistics.segments import segments
 from glmpdp.text import labels
+from glmpdp.validation.chart import BINS, feature_chart
 
-NO_TARGET = "is not shown: the actual outcomes are not known. Pass target= to explain."
+FEWEST = 30  # records, under which actual over expected is only noise
+FORMATS = {"Share": "%", "Relativity": "x", "Low": "x", "High": "x", "A/E": "x", "Holdout A/E": "x"}
 
 
-def feature_section(
-    explainer: Explainer,
-    name: str,
-    diagnosis: Diagnosis,
-    rating: Relativities,
-    found: ActualVsExpected | None,
-) -> Section:
-    flags = diagnosis.flags[diagnosis.flags["feature"] == name]
-    shape = diagnosis.shapes.loc[name]
-    plot, curve = shape["plot"], diagnosis.effects[name]
-    partners = flags.loc[flags["check"].isin(["cancellation", "interaction"]), "partner"].dropna()
-    partner = next((p for p in partners if p in diagnosis.shapes.index), None)
-    text = [f"The plot to read is {PLOT_NAMES[plot]}, because {shape['reason']}."]
-    if plot == "two_way" and partner is None:
-        plot, text = "ice", [*text, "Its partner cannot be drawn, so the ICE curves stand in."]
-    table = curve.table.assign(unsupported=curve.support["unsupported"].to_numpy())
-    drawn = curve.plot if plot == "pdp" else None
-    exhibits = [
-        Exhibit(
-            str(name), curve.title, table, (), drawn, ["estimate", "lower", "upper"], curve.axis
+def feature_section(readers: Audience, curve: Partial, rates: Tariff | None) -> Section:
+    name, model = curve.features[0], readers.model
+    draw = partial(figures.small_panels, readers.named(curve).plot, 1)
+    if model.records.target is not None:
+        draw = partial(
+            feature_chart, model, readers.found.holdout, name, None, curve, readers.names
         )
+    table = _by_band(readers, name, rates) if rates else _by_bin(readers, curve)
+    formats = FORMATS if rates else {key: FORMATS[key] for key in ("Share", "A/E", "Holdout A/E")}
+    partners = [
+        readers.name(other) for other in model.partners_of([name]) if other not in model.controls
     ]
-    if plot != "pdp":
-        exhibits.insert(0, _instead(explainer, name, plot, partner))
-    own = next(one for one in rating.partials if one.features == (name,))
-    exhibits.append(Exhibit("", f"Relativities of {name}: {own.axis}", _rated(own, explainer)))
-    if found is None:
-        text.append(f"Actual against expected {NO_TARGET}")
-    else:
-        exhibits.append(
-            Exhibit(
-                f"AvE {name}",
-                found.title,
-                found.table,
-                found.notes,
-                found.plot,
-                ["actual", "expected"],
-                explainer.unit,
-            )
-        )
-    return Section(str(name), text, exhibits, flags=list(flags["message"]), nested=True)
-
-
-def _rated(curve: Partial, explainer: Explainer) -> pd.DataFrame:
-    table = curve.table
-    return table[["estimate", "lower", "upper"]].assign(
-        weight=table["share"] * explainer.records.weights.sum()
+    notes = [
+        f"These relativities are for the base band of {' and '.join(partners)}; the two-way tables "
+        "under Tariff give the rest."
+    ] * bool(rates and partners)
+    exhibit = Exhibit(
+        "", table.rename_axis(readers.name(name)), draw, notes, formats, list(table)[:1]
+    )
+    own = [one for one in readers.found.findings if name in one.features]
+    return Section(
+        name, readers.name(name), (), [exhibit], items=[*map(readers.item, own)], is_feature=True
     )
 
 
-def _instead(explainer: Explainer, name: str, plot: str, partner: Any) -> Exhibit:
-    if plot == "ale":
-        local = ale(explainer, name)
-        return Exhibit(
-            f"ALE {name}",
-            local.title,
-            local.table,
-            local.notes,
-            local.plot,
-            ["estimate"],
-            local.axis,
-        )
-    if plot == "two_way":
-        few = min(len(explainer.points(n)) for n in (name, partner)) <= 8
-        return pair_exhibit(
-            partial(explainer, (name, partner), points=50 if few else 20), f"{name} x {partner}"
-        )
-    pinned: Any = {"scale": "relativity"} if explainer.link == "log" else {"center": True}
-    curves = ice(explainer, name, **pinned)
-    # Percentiles, since the curves themselves are those of single records.
-    table = curves.percentiles
-    draw = bind(curves.plot, hue=partner)
-    return Exhibit(f"ICE {name}", curves.title, table, curves.notes, draw, list(table), curves.axis)
+def _ratios(sample: Explainer, codes: Array, count: int) -> Array:
+    """Actual over expected by group; a code of -1 is in none."""
+    evidence = Evidence(sample, "actual against expected")
+    actual, expected = (
+        np.bincount(codes + 1, evidence.weights * values, count + 1)[1:]
+        for values in (evidence.actual, sample.fitted)
+    )
+    is_enough = np.bincount(codes + 1, sample.records.sizes, count + 1)[1:] >= min(
+        FEWEST, sample.records.size / 20
+    )
+    return np.divide(
+        actual,
+        expected,
+        out=np.full(count, np.nan),
+        where=is_enough & (np.abs(expected) > 1e-6 * np.abs(expected).mean()),
+    )
 
 
-def pair_exhibit(pair: Partial, name: str, drawn: bool = True) -> Exhibit:
-    """A two-way table, with the feature of fewer values across."""
-    index = pair.table.index
-    axes = [index.get_level_values(k).unique() for k in (0, 1)]
-    table = pd.DataFrame(pair.table["estimate"].to_numpy().reshape(len(axes[0]), -1), *axes)
-    table = table.T if table.shape[1] > table.shape[0] else table
-    table.columns = pd.Index([f"{table.columns.name} = {text}" for text in labels(table.columns)])
-    series = list(table) if table.shape[1] <= 8 else []
-    return Exhibit(name, pair.title, table, (), pair.plot if drawn else None, series, pair.axis)
+def _by_band(readers: Audience, name: str, rates: Tariff) -> pd.DataFrame:
+    bands, own = rates.bands[name], rates.tables[name,]
+    table = own[["relativity", "lower", "upper"]].set_axis(["Relativity", "Low", "High"], axis=1)
+    table["Share"] = own["weight"] / own["weight"].sum()
+    for title, sample in readers.samples.items():
+        column = "Holdout A/E" if title == "Holdout" else "A/E"
+        table[column] = _ratios(sample, bands.codes(sample.records.column(name)), len(bands))
+    return table.set_axis(bands.labels)
+
+
+def _by_bin(readers: Audience, curve: Partial) -> pd.DataFrame:
+    """Where there is no tariff: the model's effect in the unit, averaged within each bin."""
+    name, records = curve.features[0], readers.model.records
+    column, groups = records.column(name), segments(records, name, BINS).groups
+    count, codes = len(groups.values), groups.codes.astype(np.intp)
+    weight = np.bincount(codes, records.weights, count)
+    with np.errstate(all="ignore"):
+        means = {
+            title: np.bincount(
+                codes, records.weights * at_values(column, curve.table[key])[column.codes], count
+            )
+            / weight
+            for title, key in (("Effect", "estimate"), ("Low", "lower"), ("High", "upper"))
+        }
+    table = pd.DataFrame({**means, "Share": weight / weight.sum()}, labels(groups.values))
+    by_value = codes[column.holders]
+    for title, sample in readers.samples.items():
+        own = sample.records.column(name)
+        at = _nearest(own, column)
+        table["Holdout A/E" if title == "Holdout" else "A/E"] = _ratios(
+            sample, np.where(at < 0, -1, by_value[at])[own.codes], count
+        )
+    return table[weight > 0]
+
+
+def _nearest(own: Column, known: Column) -> Array:
+    """For each value, its place among the known ones: the same level, or the next number."""
+    if known.categorical:
+        return locate(own.values, known.values)
+    last = len(known.values) - 1
+    at = np.searchsorted(known.numbers, own.numbers).clip(0, last - known.missing[-1])
+    return np.where(own.missing, last if known.missing[-1] else -1, at)
