@@ -4,9 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
-import patsy
 import statsmodels.api as sm
-import statsmodels.formula
 import statsmodels.formula.api as smf
 
 import glmpdp as gp
@@ -35,9 +33,7 @@ def exact_book(times=1):
 
 def poisson(formula, data, **options):
     names = {"np": np, "pd": pd, **sys._getframe(1).f_globals, **sys._getframe(1).f_locals}
-    # statsmodels 0.14 takes an EvalEnvironment, and 0.15 a dict.
-    scope = names if hasattr(statsmodels.formula, "options") else patsy.EvalEnvironment([names])
-    model = smf.glm(formula, data, family=sm.families.Poisson(), eval_env=scope, **options)
+    model = smf.glm(formula, data, family=sm.families.Poisson(), eval_env=names, **options)
     return model.fit(tol=1e-12)
 
 

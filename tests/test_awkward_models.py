@@ -87,7 +87,8 @@ def test_vectors_that_were_idle_in_training_count_on_new_data(d):
     shifted = gp.explain(
         poisson("rate ~ age + zone", d.drop(columns="weight"), offset=d.adjustment), new
     )
-    assert_allclose(shifted.predict(), d.rate * np.exp(0.5))
+    assert_allclose(shifted.predict(), d.rate)
+    assert_allclose(shifted.records.exposure, np.exp(0.5))
     weighted = gp.explain(poisson("rate ~ age + zone", d, var_weights=d.weight), new)
     assert gp.partial(weighted, "age").table.estimate.iloc[0] == pytest.approx(0.14)
     assert (

@@ -36,7 +36,9 @@ def test_values_from_r(books, real_book, name):
     for (statistic, feature), rows in values.groupby(["statistic", "feature"]):
         wanted = rows["value"].to_numpy()
         if statistic == "ale_from_first_edge":
-            found = gp.ale(fit, feature, grid=spec["ale"][feature]).table.estimate.to_numpy()
+            found = gp.ale(
+                fit, feature, grid=spec["ale"][feature], accumulate="response"
+            ).table.estimate.to_numpy()
             assert_allclose(found - found[0], wanted, rtol=0, atol=1e-6 * np.abs(wanted).max())
             continue
         model = gp.explain(fit, weights=None) if statistic == "partial_unweighted" else fit

@@ -93,7 +93,7 @@ def test_a_curve_shows_its_numbers_unit_and_weak_stretches(fit):
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("vehicle_age", "nclaims per expo")
     np.testing.assert_allclose(ax.lines[0].get_ydata(), result.table.estimate)
     assert {*legend_of(ax)} == {"PDP", "95% interval", "extrapolated", "thin data", "share of expo"}
-    assert sum(bar.get_height() for bar in ax.figure.axes[1].patches) == pytest.approx(1)
+    assert ax.figure.axes[1].patches[0].get_data().values.sum() == pytest.approx(1)
 
 
 def test_hue_and_options(awkward):

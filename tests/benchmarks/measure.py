@@ -9,10 +9,10 @@ import glmpdp as gp
 from tests.helpers import loop
 
 
-def seconds(work, budget=1.5):
+def seconds(work, budget=1.5, runs=7):
     """The best of up to seven runs; of at least two, unless one takes very long."""
     times = []
-    while len(times) < 7 and (sum(times) < budget or (len(times) < 2 and sum(times) < 12)):
+    while len(times) < runs and (sum(times) < budget or (len(times) < 2 and sum(times) < 12)):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

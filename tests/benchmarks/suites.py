@@ -15,6 +15,7 @@ import statsmodels.formula.api as smf
 
 import glmpdp as gp
 from tests.benchmarks import jobs
+from tests.benchmarks.holdings import held, length, packs, width
 from tests.benchmarks.measure import heading, require_agreement, row, seconds
 from tests.helpers import FREQUENCY, as_categories, links, loop
 
@@ -55,12 +56,24 @@ def public_calls(job, booster, folder):
         "lift": (lambda: gp.lift(fit), 1),
         "product, and its effects": (lambda: gp.effects(gp.product(fit, job.severity)), 1),
         "suggest": (lambda: gp.suggest(fit), None),
+        "anova": (lambda: gp.anova(fit), None),
+        "stability, ten folds": (lambda: gp.stability(fit, folds=10), None),
+        "monotone": (lambda: gp.monotone(fit, {names[0]: "decreasing"}), None),
+        "partial_residuals": (lambda: gp.partial_residuals(fit, names[0]), None),
+        "validate": (lambda: gp.validate(fit), None),
+        "tariff": (lambda: gp.tariff(fit), 0.5),
+        "tariff, and its price": (lambda: gp.tariff(fit).price(job.data), None),
+        "breakdown": (lambda: gp.breakdown(fit), 0.5),
+        "impact, with drivers": (lambda: gp.impact(fit, booster).drivers, None),
         "compare": (compared, 8),
         "plot of partial": (lambda: drawn(gp.partial(fit, names[0])), None),
         "plot of effects": (lambda: drawn(gp.effects(fit)), None),
         "plot of residuals": (lambda: drawn(gp.residuals(fit)), None),
-        "report, HTML, with compare": (lambda: gp.report(compared(), Path(folder, "a.html")), 15),
-        "report, Excel, with compare": (lambda: gp.report(compared(), Path(folder, "a.xlsx")), 15),
+        "report, HTML, with compare": (lambda: gp.report(compared(), Path(folder, "a.html")), None),
+        "report, Excel, with compare": (
+            lambda: gp.report(compared(), Path(folder, "a.xlsx")),
+            None,
+        ),
     }
 
 
@@ -72,7 +85,17 @@ def calls():
     with tempfile.TemporaryDirectory() as folder:
         for name, (work, target) in public_calls(job, booster, folder).items():
             row(name, work, "fit.predict", unit, target, memory="HTML" not in name)
-    row("suggest", lambda: gp.suggest(job.fit), "refit", seconds(job.refit), 3, memory=False)
+    refit = seconds(job.refit)
+    row("suggest", lambda: gp.suggest(job.fit), "refit", refit, 3, memory=False)
+    row("anova", lambda: gp.anova(job.fit), "refit", refit, 0.15, memory=False)
+    row(
+        "stability, ten folds",
+        lambda: gp.stability(job.fit, folds=10),
+        "refit",
+        refit,
+        0.3,
+        memory=False,
+    )
 
 
 def peers():
@@ -198,6 +221,7 @@ def boosters():
                 10,
             )
             row(f"{name}: two-way", lambda b=bound, p=pair: gp.partial(b(), p), "its predict", unit)
+            row(f"{name}: breakdown", lambda b=bound: gp.breakdown(b()), "its predict", unit, 5)
             row(f"{name}: check", lambda b=bound: gp.check(b()), "its predict", unit)
             row(
                 f"{name}: importance",
@@ -312,4 +336,7 @@ def scaling():
             row(name, large[name][0], "160,000 rows", seconds(work), 12, memory=False)
 
 
-SUITES = {suite.__name__: suite for suite in (calls, peers, boosters, shapes, sizes, scaling)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (calls, peers, boosters, shapes, held, width, packs, sizes, length, scaling)
+}

@@ -208,8 +208,9 @@ def test_derived_columns(d):
             assert explainer.features == ["age"]
             assert_allclose(curve(explainer), [0.2019, 0.1225, 0.0907, 0.0821], atol=5e-5)
     assert gp.check(explainer).shapes.observed["age"] == "proportional"
-    with pytest.warns(gp.GlmpdpWarning, match="'age2' is a function of 'age'.*derived="):
-        gp.partial(fit, "age")
+    assert_allclose(curve(fit), curve(explainer))
+    assert "age2 moves with age" in str(gp.partial(fit, "age"))
+    assert gp.explain(fit, derived={}).features == ["age", "age2"]
     with pytest.raises(gp.GlmpdpError, match="does not give the values"):
         gp.explain(fit, derived={"age2": "age**3"})
 
@@ -220,12 +221,11 @@ def test_bands_and_one_hot_columns_are_noticed(small):
     )
     d = d.join(pd.get_dummies(d.zone, dtype=int))
     for terms, message in [
-        ("age + band", "'band' is a function of 'age'"),
-        ("true_rate + logged", "is a function of"),
-        ("town + urban + age", "'town' and 'urban' are one-hot"),
+        ("age + band", "band moves with age"),
+        ("true_rate + logged", "moves with"),
+        ("town + urban + age", "town and urban move with zone"),
     ]:
-        with pytest.warns(gp.GlmpdpWarning, match=message):
-            gp.explain(poisson(f"nclaims ~ {terms}", d))
+        assert message in str(gp.explain(poisson(f"nclaims ~ {terms}", d)))
     rules = {"town": "1 * (zone == 'town')", "urban": "1 * (zone == 'urban')"}
     found = gp.partial(
         gp.explain(poisson("nclaims ~ town + urban + age", d), derived=rules), "zone"

@@ -51,16 +51,21 @@ def test_unit_and_plain_mean(d):
     assert_allclose(curve(gp.explain(fit, weights=None)), PLAIN)
 
 
-def test_another_offset_stays_with_its_record(d):
+def test_an_offset_under_a_log_link_is_an_exposure(d):
     fit = poisson("rate ~ age", d, offset=np.log(3) * (d.zone == "urban"))
-    assert "offset" in gp.explain(fit).unit
-    assert_allclose(curve(fit), PLAIN)
+    assert gp.explain(fit).unit == "rate per exp(offset)"
+    assert_allclose(curve(fit), [0.1, 0.2, 0.4, 0.8])
     with pytest.raises(gp.GlmpdpError, match="offset="):
         gp.explain(fit, d.iloc[:6])
+
+
+def test_an_offset_beside_an_exposure_stays_with_its_record(d):
+    fit = poisson("n ~ age", d, exposure=d.expo, offset=np.log(3) * (d.zone == "urban"))
+    assert "offset" in gp.explain(fit).unit
+    assert_allclose(curve(fit), WEIGHTED)
     assert_allclose(curve(gp.explain(fit, d.iloc[4:], offset=np.log(3))), [0.3, 0.6, 1.2, 2.4])
 
 
-@pytest.mark.parametrize("role", ["exposure", "offset", "var_weights"])
 def test_a_holdout_brings_its_own_vectors(d, role):
     response = "I(n / expo)" if role == "var_weights" else "n"
     fit = poisson(

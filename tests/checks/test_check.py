@@ -132,7 +132,7 @@ def test_a_partner_need_not_be_among_the_features_asked_for(book):
 def test_the_average_record(d):
     model = gp.explain(poisson("n ~ age + zone", d, exposure=d.expo), weights=None)
     found = verdict(gp.check(model), "age", "average_record")
-    assert found.status == "flag" and found.value == pytest.approx(1 - np.sqrt(0.03) / 0.2)
+    assert found.status == "note" and found.value == pytest.approx(1 - np.sqrt(0.03) / 0.2)
     assert (
         verdict(gp.check(smf.ols("rate ~ age + zone", d).fit()), "age", "average_record").value
         < 1e-12
@@ -210,7 +210,7 @@ def test_thin_ends(n):
     assert list(ends.thin) == [False, True] and not gp.partial(model, "even").ends.thin.any()
     assert ends.records["high"] == d["tail"].between(ends.start["high"], ends.stop["high"]).sum()
     assert_allclose(gp.partial(model, "even").ends.relative_density, 1, atol=0.3)
-    assert list(diagnosis.flags.query("check == 'thin_ends'").feature) == ["tail", "level"]
+    assert list(diagnosis.table.query("check == 'thin_ends'").status) == ["flag", "pass", "note"]
     assert "rare" in verdict(diagnosis, "level", "thin_ends").message
 
 
@@ -229,7 +229,7 @@ def test_the_summary(fit, book, booster):
         "log link",
         "proportional",
         "depends on sex",
-        "Show the ALE plot",
+        "Its shape is exact all the same",
         "island",
     ):
         assert words in text

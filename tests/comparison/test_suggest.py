@@ -34,10 +34,7 @@ def test_one_effect_comes_once_and_tracks_the_refit(planted, kind):
 
 @pytest.mark.parametrize("engine", ["patsy", "formulaic"])
 def test_every_term_is_formula_text_with_the_stated_df(book, engine, monkeypatch):
-    if hasattr(statsmodels.formula, "options"):
-        monkeypatch.setattr(statsmodels.formula.options, "formula_engine", engine)
-    elif engine == "formulaic":
-        pytest.skip("statsmodels 0.14 has patsy alone")
+    monkeypatch.setattr(statsmodels.formula.options, "formula_engine", engine)
     data = book.rename(columns={"age": "driver age", "power": "class", "fuel": "fuel-type"}).query(
         "zone != 'island'"
     )
@@ -90,8 +87,16 @@ def test_identifiers_and_the_response_are_never_offered(book):
         lambda d: 0.14 + 0 * d.age, data, features=["age", "zone", *leaks[:1], *leaks[2:]]
     )
     found = gp.suggest(fit, challenger)
-    assert {name for names in found.table.features for name in names} == {"age", "sex", "zone"}
-    assert "policy, since it is an identifier" in " ".join(str(found).split())
+    assert {name for names in found.table.features for name in names} == {
+        "age",
+        "sex",
+        "zone",
+        "fuel",
+        "power",
+        "odometer",
+        "vehicle_age",
+    }
+    assert "policy and reference, since it is an identifier" in " ".join(str(found).split())
 
 
 def test_it_needs_a_formula(book, booster):

@@ -64,6 +64,9 @@ def test_equals_a_loop_over_predict(terms, family, role, seed):
     feature = explainer.features[seed % len(explainer.features)]
     table = gp.partial(explainer, feature, points=30).table.dropna().iloc[::6]
 
+    if role == "offset" and explainer.link == "log":  # which is an exposure
+        weights = np.exp(vectors.pop("offset"))
+
     def predict(frame):
         return fit.predict(frame, offset=vectors.get("offset"))
 
@@ -119,7 +122,7 @@ def test_a_large_book_shares_the_fits_own_spline_basis():
     data = random_book(1, 500_001)[["a", "b", "y"]]
     fit = smf.ols("y ~ bs(a, df=3) * b", data).fit()
     explainer = gp.explain(fit)
-    tables = [values.table for values in explainer.evaluator.design.known.values()]
+    tables = [values.table for values in explainer.pricer.design.known.values()]
     assert any(np.shares_memory(table, fit.model.exog) for table in tables)
     found = gp.partial(explainer, "b", grid=[1.5]).table.estimate
     assert_allclose(found, loop(fit.predict, data, "b", [1.5]), rtol=1e-9)

@@ -82,7 +82,7 @@ def xgboost(d, kind):
         model = xgb.XGBClassifier(**options).fit(x, d.hit)
         return model, lambda f: model.predict_proba(f)[:, 1], x
     options |= {
-        "dart": {"booster": "dart", "rate_drop": 0.3},
+        "dart": {"rate_drop": 0.3},
         "zero": {"missing": 0.0},
         "deep": {"max_depth": 12, "min_child_weight": 0, "num_parallel_tree": 2, "subsample": 0.8},
     }.get(kind, {"early_stopping_rounds": 3, "n_estimators": 200, "learning_rate": 0.6})
@@ -160,7 +160,7 @@ def test_equals_a_loop_over_predict(data, traversal, make, kind):
             table.estimate, loop(predict, x, feature, table.index, data.w), rtol=tolerance
         )
     # On the thresholds themselves, and on the numbers just beside them.
-    forest = explainer.evaluator.forest
+    forest = explainer.pricer.forest
     edges = forest.edges[forest.numbers["z"]]
     edges = edges[np.abs(edges) < 1e9][:4]
     grid = np.unique(
