@@ -1,6 +1,6 @@
 """The compiled loops of the tree engine. Importing this module imports numba.
 
-Both kernels write, for each record, its prediction and the steps of its ICE curves: a leaf that a
+The kernels write, for each record, its prediction and the steps of its ICE curves: a leaf that a
 free feature can reach adds its value where its run of grid points starts, and takes it away where
 the run stops. Indexes are unsigned so that numba adds no test for negative ones.
 """
@@ -169,6 +169,69 @@ def walk_trees(
                 held -= 1
                 node, group = np.int32(stack[held, 0]), np.int64(stack[held, 1])
                 points = stack[held, 2]
+
+
+@kernel
+def flip_bits(
+    bins: Array,
+    asks: Array,
+    value: Array,
+    answers: Array,
+    first_answer: Array,
+    feature: Array,
+    first_part: Array,
+    jumps: Array,
+    first_jump: Array,
+    is_free: Array,
+    runs: Array,
+    first_run: Array,
+    totals: Array,
+    steps: Array,
+) -> None:
+    """Answer each tree's questions, and then again those that a free feature takes part in.
+
+    `bins` is features x records, and `steps` points x records.
+    """
+    count, depth = bins.shape[1], asks.shape[1]
+    at, rest = np.empty((depth, count), np.uint32), np.empty((depth, count), np.uint32)
+    leaf, other, own = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count)
+    for t in range(asks.shape[0]):
+        leaf[:] = 0
+        for d in range(depth):
+            at[d] = first_answer[asks[t, d]]
+            for part in range(first_part[asks[t, d]], first_part[asks[t, d] + 1]):
+                for i in range(count):
+                    at[d, i] += jumps[first_jump[part] + bins[feature[part], i]]
+            for i in range(count):
+                leaf[i] |= answers[at[d, i]] << d
+        for i in range(count):
+            own[i] = value[t, leaf[i]]
+            totals[i] += own[i]
+        group, moved = -1, 0
+        for run in runs[first_run[t] : first_run[t + 1]]:
+            if run[1] != group:
+                group, moved = run[1], 0
+                for d in range(depth):
+                    for part in range(first_part[asks[t, d]], first_part[asks[t, d] + 1]):
+                        if is_free[group, feature[part]]:
+                            before = rest[d] if moved >> d & 1 else at[d]
+                            moved |= 1 << d
+                            for i in range(count):
+                                rest[d, i] = (
+                                    before[i] - jumps[first_jump[part] + bins[feature[part], i]]
+                                )
+            for i in range(count):
+                other[i] = leaf[i] & ~moved
+            for d in range(depth):
+                if moved >> d & 1:
+                    jump = run[4 + d]
+                    for i in range(count):
+                        other[i] |= answers[rest[d, i] + jump] << d
+            start, stop = steps[run[2]], steps[run[3]]
+            for i in range(count):
+                change = value[t, other[i]] - own[i]
+                start[i] += change
+                stop[i] -= change
 
 
 @kernel

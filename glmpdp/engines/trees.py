@@ -17,6 +17,7 @@ from glmpdp.data.rows import ALL, Array, Rows, length, spans
 from glmpdp.derivation.derived import Derived
 from glmpdp.engines.base import Engine, Mean, Tracer
 from glmpdp.engines.forest import Forest
+from glmpdp.engines.oblivious import Flips, Questions
 from glmpdp.engines.traversals import Free, Masks, Walk, barred_leaves, suits_masks
 from glmpdp.structure.ensemble import Ensemble
 from glmpdp.structure.links import Link
@@ -34,9 +35,11 @@ class TreeEngine(Engine):
         self, ensemble: Ensemble, records: Records, link: Link, native: Link, derived: Derived
     ) -> None:
         super().__init__(records, link, native)
-        self.forest, self.derived = Forest(ensemble), derived
+        forest: Any = Questions(ensemble) if ensemble.oblivious else Forest(ensemble)
+        self.forest = forest
+        self.derived = derived
         self.rounding = max(ensemble.tolerance / 5, self.rounding)
-        self.traversal = Masks if suits_masks(self.forest) else Walk
+        self.traversal = Flips if ensemble.oblivious else Masks if suits_masks(forest) else Walk
         self.sources = [ensemble.sources.get(name, name) for name in ensemble.encoders]
         self.columns = [records.column(name) for name in self.sources]
         self.value_bins = [self.forest.bins(k, c.values) for k, c in enumerate(self.columns)]
@@ -62,7 +65,7 @@ class TreeEngine(Engine):
         return found
 
     @cached_property
-    def _plain(self) -> Masks | Walk:
+    def _plain(self) -> Masks | Walk | Flips:
         return self.traversal(self.forest, [])
 
     def evaluate(self, rows: Rows, replaced: Replaced) -> Array:

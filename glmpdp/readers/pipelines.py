@@ -70,7 +70,7 @@ def _joined(
 ) -> Model | None:
     """The last step as a model of the raw columns."""
     sources = {outputs[k]: (name, k) for name, moved in steps.outputs.items() for k in moved}
-    if isinstance(last, Trees):
+    if isinstance(last, Trees) and not last.ensemble.oblivious:
         ensemble = last.ensemble
         numbers = np.unique(np.concatenate([tree.feature for tree in ensemble.trees]))
         names = list(ensemble.encoders)

@@ -1,4 +1,4 @@
-"""CatBoost's models, of which those with numeric splits only are read as trees."""
+"""CatBoost's models."""
 
 import json
 import tempfile
@@ -11,6 +11,7 @@ import pandas as pd
 from glmpdp.data.rows import Array
 from glmpdp.models.model import Model
 from glmpdp.readers.base import Output, Request
+from glmpdp.readers.catboost_questions import read_questions
 from glmpdp.readers.columns import NUMBER, event_of, match_columns, multiclass
 from glmpdp.readers.objectives import meaning
 from glmpdp.structure.ensemble import Ensemble, Tree, as_float32
@@ -55,16 +56,23 @@ def read(model: Any, request: Request) -> Model:
     def prepare(frame: pd.DataFrame) -> pd.DataFrame:
         return frame.set_axis(model.feature_names_, axis=1)
 
-    if hashed:
-        return output.opaque(inputs, prepare, "it splits on statistics of categorical features")
-    return output.trees(inputs, prepare, _ensemble(model, names))
-
-
-def _ensemble(model: Any, names: list[str]) -> Ensemble:
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        return output.opaque(inputs, prepare, "it reads text or embeddings")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         model.save_model(str(path), format="json")
         dump = json.loads(path.read_bytes())
+    if not hashed:
+        return output.trees(inputs, prepare, _ensemble(dump, names))
+    if any(request.frame[names[k]].hasnans for k in hashed):
+        return output.opaque(inputs, prepare, "a categorical feature has missing values")
+    ensemble = read_questions(model, dump, names, request.frame)
+    if isinstance(ensemble, str):
+        return output.opaque(inputs, prepare, ensemble)
+    return output.trees(inputs, prepare, ensemble)
+
+
+def _ensemble(dump: dict[str, Any], names: list[str]) -> Ensemble:
     features = dump["features_info"]["float_features"]
     missing_left = np.array([feature["nan_value_treatment"] != "AsTrue" for feature in features])
     scale, bias = dump["scale_and_bias"]

@@ -27,6 +27,22 @@ class Tree:
 
 
 @dataclass(frozen=True, eq=False)
+class Question:
+    """A split that may join several features. Each encoder gives a whole number, a bin."""
+
+    classes: Mapping[int, Array]  # by feature: for each bin, its place along an axis of `answers`
+    answers: Array  # 0 or 1
+
+
+@dataclass(frozen=True, eq=False)
+class Oblivious:
+    """A tree that asks every record the same questions. Answer d is bit d of its leaf's number."""
+
+    questions: Sequence[Question]
+    value: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Ensemble:
     """The link-scale prediction is `base` plus one leaf of each tree."""
 
@@ -35,6 +51,7 @@ class Ensemble:
     base: float = 0.0
     offset_replaces_base: bool = False
     offset_scale: float = 1.0
+    oblivious: Sequence[Oblivious] = ()  # in place of `trees`, where splits join features
     absent: float = 0.0  # what it reads where a sparse matrix has no entry
     sources: Mapping[Any, str] = field(default_factory=dict)  # of features that are no raw column
     tolerance: float = 1e-9  # to which the library's own arithmetic agrees with float64
