@@ -210,9 +210,8 @@ class Evidence:
     def estimation_variance(self, codes: Array, count: int) -> Array:
         """Of each group's expected total on a holdout, by the delta method; else zero."""
         glm, pricer = self.explainer.model.glm, self.explainer.pricer
-        fitted_on = (self.explainer.model.parts or [self.explainer.model])[0].training
-        is_new = fitted_on is not None and not fitted_on.holds(self.records.book)
-        if glm is None or glm.covariance is None or not is_new:
+        is_unknown = (self.explainer.model.parts or [self.explainer.model])[0].training is None
+        if glm is None or glm.covariance is None or is_unknown or self.explainer.is_in_sample:
             return np.zeros(count)
         gradients = pricer.total_gradients(self.weights, codes, count)
         if gradients is None:

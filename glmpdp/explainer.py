@@ -26,6 +26,8 @@ from glmpdp.structure.families import Family
 from glmpdp.structure.terms import Term, through
 from glmpdp.text import counted, listing, moving_together, show
 
+IN_SAMPLE = 0.9  # the share of the records that a model was fitted on, from which they are its own
+
 
 @dataclass(frozen=True)
 class Context:
@@ -133,6 +135,16 @@ class Explainer:
         """Whether the records are exactly those that a statsmodels model was fitted on."""
         training = self.model.training
         return training is not None and training.holds(self.records.book)
+
+    @cached_property
+    def seen(self) -> float | None:
+        """About what share of the records the model was fitted on; None where that is unknown."""
+        training = (self.model.parts or [self.model])[0].training
+        return None if training is None else training.seen_share(self.records.book)
+
+    @property
+    def is_in_sample(self) -> bool:
+        return (self.seen or 0) > IN_SAMPLE
 
     @property
     def models_totals(self) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import glmpdp as gp
 from tests.helpers import FEATURES, FREQUENCY, as_categories, exact_book, poisson
@@ -14,6 +14,7 @@ settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a failing fit takes minutes
     database=None,
     suppress_health_check=list(HealthCheck),
 )

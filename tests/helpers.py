@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
 
 import glmpdp as gp
 
@@ -46,7 +47,7 @@ def loop(predict, data, feature, grid, weights=None):
 
     def with_value(value):
         column = pd.Series([value] * len(data), index=data.index)
-        is_category = isinstance(data[feature].dtype, pd.CategoricalDtype)
+        is_category = data[feature].dtype.kind == "O"
         return data.assign(
             **{feature: column.astype(data[feature].dtype) if is_category else column}
         )
@@ -61,3 +62,62 @@ def verdict(diagnosis, feature, check):
 
 def as_categories(frame):
     return frame.astype({name: "category" for name in frame if frame[name].dtype.kind == "O"})
+
+
+POISSON, GAMMA = sm.families.Poisson(), sm.families.Gamma(links.Log())
+
+
+def plain_book(n=2000, seed=0):
+    """x has an effect on every outcome; z and g have none."""
+    random = np.random.default_rng(seed)
+    d = pd.DataFrame(
+        {"x": random.random(n), "z": random.normal(size=n), "g": random.choice([*"abc"], n)}
+    )
+    d = d.assign(
+        days=random.integers(60, 366, n),
+        w=random.integers(5, 50, n) * 1.0,
+        policy=np.arange(n) // 4,
+    )
+    d["expo"], chance = d.days / 365, 1 / (1 + np.exp(1 - d.x))
+    d["y"], d["event"] = random.poisson(d.expo * np.exp(d.x - 1)), random.binomial(1, chance)
+    d["k"], d["cost"] = (
+        random.binomial(d.w.astype(int), chance),
+        random.gamma(d.w, np.exp(d.x) / d.w),
+    )
+    return d
+
+
+def crossed(**levels):
+    """A row for every combination."""
+    return pd.MultiIndex.from_product(levels.values(), names=list(levels)).to_frame(index=False)
+
+
+def statistics(model, number, level, by_record=True):
+    """Every public statistic, as arrays. Some exist only record by record."""
+    curves = gp.effects(model, [number, level])
+    found = {
+        "effects": curves.table.iloc[:, :5],
+        "support": curves[number].support.unsupported,
+        "two-way": gp.partial(model, (number, level)).table.iloc[:, :5],
+        "by": gp.partial(model, number, by=level).table.iloc[:, :5],
+        "ale": gp.ale(model, number).table.estimate,
+        "relativities": gp.relativities(model, [number, level]).table.iloc[:, :6],
+        "check": gp.check(model, [number, level]).table.value.drop([4, 11]),
+        "movement": gp.importance(model, [number, level]).table.sort_index()[["curve", "ice"]],
+        "interactions": gp.interactions(model, [number, level], rows="all").table.strength,
+        "actual": gp.actual_vs_expected(model, level).table.iloc[:, :6],
+        "lift": gp.lift(model).table,
+        "gini": gp.lift(model).gini,
+        "monotone": gp.monotone(model, {number: "increasing"}).table[["pdp", "share", "worst"]],
+        "breakdown": gp.breakdown(model).summary.loc[[number, level]],
+    }
+    if by_record:
+        found["residuals"] = gp.residuals(model).table
+        found["permutation"] = gp.importance(model, [number, level]).table.permutation.sort_index()
+    return {name: np.asarray(values, dtype=float) for name, values in found.items()}
+
+
+def assert_same_statistics(first, second, number="age", level="zone", by_record=True, rtol=1e-5):
+    found, wanted = (statistics(model, number, level, by_record) for model in (first, second))
+    for name in wanted:
+        assert_allclose(found[name], wanted[name], rtol=rtol, atol=rtol / 10, err_msg=name)

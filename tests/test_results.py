@@ -55,6 +55,16 @@ CALLS = {
     "residuals": lambda m, c: gp.residuals(m),
     "lift": lambda m, c: gp.lift(m),
     "suggest": lambda m, c: gp.suggest(m),
+    "actual by": lambda m, c: gp.actual_vs_expected(m, NAME, by="zone"),
+    "partial residuals": lambda m, c: gp.partial_residuals(m, NAME),
+    "anova": lambda m, c: gp.anova(m),
+    "stability": lambda m, c: gp.stability(m, "sex"),
+    "monotone": lambda m, c: gp.monotone(m, {NAME: "increasing"}),
+    "validate": lambda m, c: gp.validate(m),
+    "tariff": lambda m, c: gp.tariff(m, tolerance=0.2),
+    "breakdown": lambda m, c: gp.breakdown(m),
+    "impact": lambda m, c: gp.impact("true_rate", m),
+    "policy": lambda m, c: c.breakdown(3),
     "compare": lambda m, c: c,
     "overlay": lambda m, c: c.partial("zone", scale="relativity"),
     "pairs": lambda m, c: c.interactions(),
@@ -78,6 +88,7 @@ def test_results_are_immutable_picklable_printable_and_drawn(awkward, name, monk
     monkeypatch.setattr(plt, "show", lambda: pytest.fail("a plot must not call show"))
     drawn = loaded.plot()
     several = name in ("effects", "relativities", "importance", "residuals", "lift", "compare")
+    several |= name in ("stability", "tariff", "impact", "policy")
     assert isinstance(drawn, Figure if several else Axes)
     drawn.figure.savefig(io.BytesIO(), format="png", dpi=40)
     assert dict(mpl.rcParams) == settings

@@ -70,7 +70,7 @@ def sandwich(training: Training, clusters: Array | None) -> Array:
         root = whitener(training.information + next(parts) - next(parts))
         bread = root @ root.T
     found = bread @ meat(training.exog, likelihood, clusters) @ bread
-    if clusters is None:
+    if clusters is None or not training.estimation.corrects:
         return found
     count, rows = clusters.max() + 1, len(clusters)
     # The correction that statsmodels and Stata make.

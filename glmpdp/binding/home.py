@@ -4,9 +4,14 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+import pandas as pd
+
 from glmpdp.binding.bind import bind
 from glmpdp.errors import GlmpdpError, unwarned
 from glmpdp.explainer import Explainer
+from glmpdp.models.model import Model
+from glmpdp.models.training import Training
 from glmpdp.specification import ROLES, Sides
 
 _homes: WeakKeyDictionary[Explainer, Explainer | None] = WeakKeyDictionary()
@@ -29,6 +34,8 @@ def at_home(explainer: Explainer) -> Explainer:
                 or (isinstance(value, str) and value in training.book)
             )
         }
+        if explainer.model.training is not None and not training.has_frame:
+            foreign["reading"] = _with_sources(explainer, training)
         try:
             with unwarned():
                 _homes[explainer] = bind(
@@ -37,6 +44,24 @@ def at_home(explainer: Explainer) -> Explainer:
         except GlmpdpError:  # a design without its frame, say
             _homes[explainer] = None
     return _homes[explainer] or explainer
+
+
+def _with_sources(explainer: Explainer, training: Training) -> Model:
+    """A fit of dummies does not know what its reference level is called, but other data does."""
+    frame, derived = training.book.frame, explainer.derived
+    for source in {name for rule in derived.values() for name in rule.sources} - {*frame.columns}:
+        rules = [r for r in derived.moved_by([source]) if r.name in frame and len(r.sources) == 1]
+        column = explainer.records.column(source)
+        if rules and column.categorical:
+            levels = column.recoded(np.arange(len(column.values)))
+            spelt = pd.DataFrame({rule.name: rule({source: levels}).series() for rule in rules})
+            keys, own = (
+                pd.MultiIndex.from_frame(f[list(spelt)].astype(float)) for f in (spelt, frame)
+            )
+            if keys.is_unique and (at := keys.get_indexer(own)).min() >= 0:
+                frame = frame.assign(**{source: column.values.take(at)})
+    known = replace(training, book=training.book.widened(frame, ()))
+    return replace(explainer.model, training=known)  # type: ignore[call-arg]
 
 
 def sides_of(explainer: Explainer) -> dict[str, Explainer]:

@@ -205,7 +205,9 @@ def _grouping(book: Book, codes: Array) -> str | None:
     """The column that groups the records as these codes do."""
     groups = Column(pd.RangeIndex(codes.max() + 1), codes)
     head = book.frame.take(book.positions[:1000])
-    for name in book.frame.columns.drop_duplicates(keep=False):
+    names = book.frame.columns.drop_duplicates(keep=False)
+    # A continuous feature can group the rows just as their policy number does.
+    for name in sorted(names, key=lambda name: head[name].dtype.kind == "f"):
         try:
             if np.array_equal(pd.factorize(head[name])[0], pd.factorize(codes[:1000])[0]):
                 column = book.column(name)

@@ -11,15 +11,10 @@ import pandas as pd
 from glmpdp.binding.balance import imbalance
 from glmpdp.binding.bind import bind
 from glmpdp.binding.explain import explain, specification_of
-from glmpdp.data.book import Book
-from glmpdp.data.rows import Array, spaced
 from glmpdp.errors import GlmpdpError, unwarned, warn
 from glmpdp.explainer import Explainer
 from glmpdp.readers.registry import carries_data
 from glmpdp.specification import Specification
-
-SEEN_ROWS = 2000
-CHANCE = 0.8  # where unseen rows would match this often, a match says nothing
 
 
 def align(models: Mapping[str, Any], data: Any) -> tuple[dict[str, Explainer], str]:
@@ -92,27 +87,3 @@ def suspects(aligned: dict[str, Explainer], first: str) -> list[str]:
             found.append(f"{label!r} may be in another unit than {lead.unit}. {fault}")
             warn(found[-1])
     return found
-
-
-def seen_share(explainer: Explainer) -> float | None:
-    """About what share of the records a statsmodels model was fitted on; None for other models."""
-    training = explainer.model.training
-    if training is None:
-        return None
-    book = explainer.records.book
-    if explainer.is_training:
-        return 1.0
-    # Rows are known by their values, since a copy may have other labels.
-    names = [n for n in book.frame.columns.drop_duplicates(keep=False) if n in training.book]
-    names = [n for n in names if {book.dtype(n).kind, training.book.dtype(n).kind} <= {*"iufb"}]
-    if not names:
-        return None
-
-    def keys(own: Book, rows: Array) -> pd.Series:
-        return pd.util.hash_pandas_object(own.frame[names].take(rows).astype(float), index=False)
-
-    seen = keys(training.book, training.book.positions)
-    found = keys(book, book.positions[spaced(len(book), SEEN_ROWS)]).isin(seen.to_numpy()).mean()
-    # A new row matches by chance as often as a training row has a twin.
-    chance = seen.duplicated(keep=False).mean()
-    return None if chance > CHANCE else float(max(found - chance, 0) / (1 - chance))

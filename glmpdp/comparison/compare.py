@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glmpdp.comparison.alignment import align, seen_share, suspects
+from glmpdp.comparison.alignment import align, suspects
 from glmpdp.comparison.double_lift import DoubleLift, double_lift
 from glmpdp.comparison.overlay import Overlay, all_means, gap_table, overlay, shared_points
 from glmpdp.comparison.pairs import PairStrengths, pair_strengths
 from glmpdp.comparison.policy import Policy, policy
 from glmpdp.errors import GlmpdpError, did_you_mean, require_count, require_level
 from glmpdp.evidence import Evidence
-from glmpdp.explainer import Explainer
+from glmpdp.explainer import IN_SAMPLE, Explainer
 from glmpdp.plots.backdrop import value_range
 from glmpdp.results import Deferred, Result
 from glmpdp.statistics.breakdown import Breakdown, breakdown
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 SCORES = ("deviance", "gini", "balance")
 LEAST_GAP = 0.005  # between two curves' shapes, that is worth a sentence
-IN_SAMPLE, PARTLY = 0.9, 0.25  # shares of the records that a model was fitted on
+PARTLY = 0.25  # the share of the records that a model was fitted on, that is worth a remark
 
 
 @dataclass(eq=False)
@@ -272,7 +272,7 @@ def _remarks(models: dict[str, Explainer]) -> list[str]:
             for label, one in models.items()
             if one.fitted.min() <= low or one.fitted.max() >= high
         ]
-    seen = {label: seen_share(one) for label, one in models.items()}
+    seen = {label: one.seen for label, one in models.items()}
     fitted = [label for label, share in seen.items() if share is not None and share > IN_SAMPLE]
     partly = {
         label: share

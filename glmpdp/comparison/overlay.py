@@ -122,6 +122,8 @@ def overlay(
     if scale == "relativity":
         user = users(models, name)[0]
         point = base_point(user, name, axis, base)
+        if base is None and locate(point, axis)[0] < 0:  # the training base, on a holdout's grid
+            point = axis[[heaviest(user.records.distribution(name).shares(axis))]]
         base, found_at = point.tolist()[0], locate(point, axis)[0]
         if found_at < 0:
             raise GlmpdpError(f"base={base!r} is not on the grid of {name!r}. Add it to grid=.")

@@ -36,7 +36,8 @@ def discovered(
         sources.add(group.source)
     movable = [name for name in movable if name not in found and name not in sources]
     names = list(dict.fromkeys([*found.raw(free), *companions]))
-    book = teacher if all(name in teacher for name in names) else Book(frame)
+    wanted = [name for name in names if name not in sources or name in companions]
+    book = teacher if all(name in teacher for name in wanted) else Book(frame)
     book.declare(teacher.categorical)
     pairs = dependences(book, [name for name in names if name in book and name not in found])
     pairs = [pair for pair in pairs if pair[::-1] not in pairs or _is_made_from(book, *pair)]

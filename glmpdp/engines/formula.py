@@ -18,6 +18,8 @@ from glmpdp.structure.likelihood import group_sums
 from glmpdp.structure.links import IDENTITY, LOG, REAL, Link
 from glmpdp.structure.terms import factors_of
 
+DESIGN_CELLS, FEWEST_ROWS = 2**20, 2048  # of a chunk whose design is built once for every grid
+
 
 class FormulaEngine(Engine):
     name = "formula"
@@ -62,7 +64,7 @@ class FormulaEngine(Engine):
         gradient = gradient and self.glm.covariance is not None
         weights, rows = self.records.weights, self.weighted(rows)
         width = sum(term.width for term in self.design.terms if not is_wide(term))
-        parts = chunks(rows, len(self.records), max(2**20 // max(width, 16), 2048))
+        parts = chunks(rows, len(self.records), max(DESIGN_CELLS // max(width, 16), FEWEST_ROWS))
         with np.errstate(all="ignore"):
             sweeps = [Sweep(self.glm, self.design, self.eta, grid) for grid in grids]
             averages = [cheapest_average(sweep, link, rows, gradient) for sweep in sweeps]
@@ -105,7 +107,7 @@ class FormulaEngine(Engine):
 
     def total_gradients(self, weights: Array, codes: Array, count: int) -> Array:
         slopes = weights * self.link.slope(self.eta, self.link.inverse(self.eta))
-        parts = spans(len(slopes), 2**20 // len(self.glm.params))
+        parts = spans(len(slopes), DESIGN_CELLS // len(self.glm.params))
         return group_sums(((s, self.design.matrix(s).T) for s in parts), slopes, codes, count)
 
     def condensed(self, grid: Grid) -> tuple[Array, Array] | None:

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from glmpdp.data.book import Book
-from glmpdp.data.rows import Array
+from glmpdp.data.rows import Array, spaced
 from glmpdp.structure.design import Design
 from glmpdp.structure.families import Family
 from glmpdp.structure.likelihood import Likelihood, gram
 from glmpdp.structure.links import Link
 
+SEEN_ROWS = 2000  # that are looked for among the training rows
+CHANCE = 0.8  # where unseen rows would match this often, a match says nothing
 Outcomes = tuple[Array, Array | None]  # the response, and the trials of a two-column binomial
 
 
@@ -42,6 +45,7 @@ class Estimation:
     converged: bool
     maximises: bool  # whether the coefficients are the plain maximum of the (quasi-)likelihood
     criteria: Callable[[], tuple[float, float]]  # AIC and BIC, which can be slow to work out
+    corrects: bool  # whether a clustered covariance has the small-sample correction
     penalty: Array | None = None  # what a smoothing penalty adds to X'WX
     formulaic: bool = False  # whether the formula is in that library's dialect, not patsy's
 
@@ -66,6 +70,29 @@ class Training:
     def holds(self, book: Book) -> bool:
         """Whether a book has exactly these records."""
         return book.key is self.book.key
+
+    def seen_share(self, book: Book) -> float | None:
+        """About what share of a book's records these are; None where that cannot be told."""
+        if self.holds(book):
+            return 1.0
+        # Rows are known by their values, since a copy may have other labels.
+        names = [n for n in book.frame.columns.drop_duplicates(keep=False) if n in self.book]
+        names = [n for n in names if {book.dtype(n).kind, self.book.dtype(n).kind} <= {*"iufb"}]
+        if not names:
+            return None
+
+        def keys(own: Book, rows: Array) -> pd.Series:
+            return pd.util.hash_pandas_object(
+                own.frame[names].take(rows).astype(float), index=False
+            )
+
+        seen = keys(self.book, self.book.positions)
+        found = (
+            keys(book, book.positions[spaced(len(book), SEEN_ROWS)]).isin(seen.to_numpy()).mean()
+        )
+        # A new row matches by chance as often as a training row has a twin.
+        chance = seen.duplicated(keep=False).mean()
+        return None if chance > CHANCE else float(max(found - chance, 0) / (1 - chance))
 
     @cached_property
     def likelihood(self) -> Likelihood | None:

@@ -169,6 +169,8 @@ def panels(
     size: tuple[float, float] | None = None,
 ) -> Figure:
     """Plots of one unit as a grid, with one legend and one axis label."""
+    if not draws:
+        raise GlmpdpError("There is no feature to draw: the model has none that varies.")
     columns = len(draws) if len(draws) < 4 else 2 if len(draws) == 4 else 3
     with sheet(given, len(draws), columns, size or ((4.2, 2.9) if columns > 1 else SIZE)) as axes:
         entries: dict[str, Any] = {}

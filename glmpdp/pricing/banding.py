@@ -22,6 +22,7 @@ MAX_BANDS = 1000
 FILL = 2000  # values between the observed ones, at which an effect is also looked at
 CELLS = 2**20  # values x partner groups that are looked at
 GROUPS = 64
+ROUNDNESS = (1, 0.5, 0.1, 0.05)
 FLAT = 1e-12
 
 
@@ -133,27 +134,33 @@ def _reach(curves: Array, start: int, width: float) -> int:
 
 
 def _cuts(name: str, grid: Array, curves: Array, own: Array, width: float, is_whole: bool) -> Array:
-    kept = np.union1d(own, _caps(grid, curves, is_whole)) if len(own) == 0 else own
+    kept = own if len(own) else np.unique(_caps(grid, curves, is_whole))
     cuts = list(kept)
     for first, last in pairwise([0, *np.searchsorted(grid, kept), len(grid)]):
         x, y = grid[first:last], curves[first:last]
-        # Going backwards gives the earliest start of each band that leaves the fewest bands.
-        earliest, done = [], 0
-        while done < len(x):
-            done = _reach(y[::-1], done, width)
-            earliest.append(len(x) - done)
-            if len(cuts) + len(earliest) > MAX_BANDS:
-                raise GlmpdpError(
-                    f"The effect of {name!r} needs over {MAX_BANDS:,} bands. Raise tolerance=, cap "
-                    "it in the formula, or give its edges in bands=."
-                )
-        start = 0
-        for least in earliest[-2::-1]:
-            low, high = x[max(least, start + 1) - 1], x[min(_reach(y, start, width), len(x) - 1)]
-            cuts.append(roundest(low + 0.5 * is_whole, high))
-            cuts[-1] = float(np.ceil(cuts[-1])) if is_whole else cuts[-1]
-            start = int(np.searchsorted(x, cuts[-1]))
+        # The roundest edges that need no more bands than the finest do.
+        options = [_longest_bands(x, y, width, is_whole, part) for part in ROUNDNESS]
+        cuts.extend(options[int(np.argmin([len(one) for one in options]))])
+        if len(cuts) > MAX_BANDS:
+            raise GlmpdpError(
+                f"The effect of {name!r} needs over {MAX_BANDS:,} bands. Raise tolerance=, cap it "
+                "in the formula, or give its edges in bands=."
+            )
     return np.unique(cuts)
+
+
+def _longest_bands(x: Array, y: Array, width: float, is_whole: bool, part: float) -> list[float]:
+    """Each band as long as it can be, ending at a multiple of `part` of its own power of ten."""
+    cuts, start = list[float](), 0
+    while len(x) and (stop := _reach(y, start, width)) < len(x) and len(cuts) <= MAX_BANDS:
+        power = int(np.floor(np.log10(x[stop] - x[start])))
+        step = max(10.0**power * part, is_whole)
+        cut = round(float(np.floor(x[stop] / step + 1e-9) * step), 2 - power)
+        if not x[start] < cut <= x[stop]:
+            cut = float(x[stop]) if is_whole else roundest(x[start], x[stop])
+        cuts.append(cut)
+        start = int(np.searchsorted(x, cut))
+    return cuts
 
 
 def _caps(grid: Array, curves: Array, is_whole: bool) -> list[float]:

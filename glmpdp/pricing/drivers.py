@@ -66,11 +66,11 @@ def _backfitted(model: Explainer, names: Sequence[str]) -> dict[str, Array]:
     return {name: factors[name][own] for name, own in codes.items()}
 
 
-def parts_of_change(current: Explainer, proposed: Explainer, changes: Array) -> pd.DataFrame:
-    """Records by feature, and then the rest. A row adds up to log(1 + change)."""
+def parts_of_change(current: Explainer, proposed: Explainer, ratios: Array) -> pd.DataFrame:
+    """Records by feature, and then the rest. A row adds up to the logarithm of its ratio."""
     names = list(dict.fromkeys([*proposed.features, *current.features]))
     before, after = log_parts(current, names), log_parts(proposed, names)
     parts = {n: after.get(n, 0) - before.get(n, 0) for n in dict.fromkeys([*after, *before])}
     rest = REST + "_" * (REST in parts)
-    parts[rest] = np.log1p(changes) - sum(parts.values())
+    parts[rest] = np.log(ratios) - sum(parts.values())
     return pd.DataFrame(parts, proposed.records.book.index)

@@ -227,13 +227,15 @@ def impact(
     factor = total / float(records.weights @ after)
     if limits is not None:
         factor = _held_factor(records.weights * before, after / before, limits, total)
-    changes = factor * after / before - 1
+    ratios = factor * after / before
+    changes = ratios - 1
     capped = (
         0.0
         if limits is None
         else records.mean(1.0 * ((changes < limits[0]) | (changes > limits[1])))
     )
-    changes = changes if limits is None else changes.clip(*limits)
+    if limits is not None:
+        changes, ratios = changes.clip(*limits), ratios.clip(1 + limits[0], 1 + limits[1])
     breaks = np.unique([-np.inf, *cuts, np.inf])
     # Rounded, so that a change that is held at a cap stays on its side of that edge.
     codes = np.searchsorted(breaks, changes.round(12) + 1e-13 * (changes < 0)) - 1
@@ -250,7 +252,7 @@ def impact(
         capped,
         records,
         before,
-        Deferred(lambda: parts_of_change(old, new, changes)),
+        Deferred(lambda: parts_of_change(old, new, ratios)),
     )
 
 

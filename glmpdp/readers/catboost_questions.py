@@ -106,12 +106,11 @@ def _answers(
     """Ask the model itself, on one row for each combination."""
     from catboost import Pool
 
-    axes = {
-        k: levels[k]
-        if c is None
-        else pd.Index([-np.inf, *np.nextafter(np.array(c, np.float32), np.inf)])
-        for k, c in projection
-    }
+    def above(borders: tuple[float, ...]) -> Array:
+        with np.errstate(over="ignore"):  # the border that sets missing values apart is the largest
+            return np.nextafter(np.array(borders, np.float32), np.inf)
+
+    axes = {k: levels[k] if c is None else pd.Index([-np.inf, *above(c)]) for k, c in projection}
     shape = [len(axis) for axis in axes.values()]
     codes = dict(zip(axes, np.indices(shape).reshape(len(shape), -1)))
     first = np.zeros(math.prod(shape), np.intp)

@@ -21,7 +21,7 @@ from glmpdp.structure.ensemble import Encoder
 from glmpdp.structure.glm import Glm
 from glmpdp.structure.inputs import Input
 from glmpdp.structure.links import Link
-from glmpdp.structure.terms import CodedFactor, Factor, Term
+from glmpdp.structure.terms import CodedFactor, Factor, Term, factors_of
 
 
 def transformed(pipeline: Any, given: Any) -> Any:
@@ -93,7 +93,14 @@ def _joined(
         return None
     if not all(term.parts[0].factor.is_column and term.width == 1 for term in glm.terms[1:]):
         return None
-    return Linear(**known, glm=_linear(steps, glm), tolerance=last.tolerance)
+    glm, inputs = _linear(steps, glm), dict(known["inputs"])
+    for factor in factors_of(glm.terms):
+        name = factor.sources[0]
+        if steps.probes[name].hasnans:  # a gap that no step fills has no price
+            gap = factor.function({name: pd.Series(steps.probes[name][-1:])})
+            inputs[name] = replace(inputs[name], takes_missing=bool(np.isfinite(gap).all()))
+    known["inputs"] = inputs
+    return Linear(**known, glm=glm, tolerance=last.tolerance)
 
 
 def _encoded(

@@ -57,7 +57,10 @@ def read(model: Any, request: Request) -> Model:
         for code, (_, state) in model.X_model_spec_.encoder_state.items():
             name = code.removeprefix("C(").removesuffix(")")
             if name in inputs and "categories" in state:
-                inputs[name] = categories(state["categories"])
+                known = pd.Index(list(state["categories"]))
+                inputs[name] = categories(known)
+                if request.frame[name].dtype.kind in "iuf":  # which C() holds as text
+                    inputs[name] = Input(levels=pd.to_numeric(known))
     else:
         stored = list(dict.fromkeys(model.term_names_))
         names = match_columns(stored, model.n_features_in_, request)
@@ -95,7 +98,10 @@ def _terms(
     if hasattr(model, "X_model_spec_"):
         book = Book(request.frame.take(spaced(len(request.frame), PROBES)))
         for term in formulaic_terms.read_terms(model.X_model_spec_, book):
-            terms += [term.starting(terms[-1].columns.stop)] * bool(term.parts)
+            parts = tuple(replace(p, factor=_with_levels(p.factor, inputs)) for p in term.parts)
+            # In glum's products the levels move fastest.
+            parts = tuple(sorted(parts, key=lambda part: part.coding is None))
+            terms += [Term(parts, terms[-1].columns.stop, term.name)] * bool(parts)
     else:
         for own, (name, given) in zip(stored, inputs.items()):
             start, width = terms[-1].columns.stop, model.term_names_.count(own)
@@ -120,3 +126,10 @@ def _terms(
     if any(factor.frozen for factor in factors_of(tuple(terms))):
         raise GlmpdpError("a term uses a statistic of a whole column")
     return tuple(terms)
+
+
+def _with_levels(factor: Factor, inputs: dict[str, Input]) -> Factor:
+    levels = inputs[factor.sources[0]].levels
+    if factor.is_column and levels is not None and factor.levels != tuple(levels):
+        return replace(factor, levels=tuple(levels))
+    return factor

@@ -27,11 +27,14 @@ from glmpdp.refitting.eligibility import Unused
 from glmpdp.refitting.forms import Writer
 from glmpdp.refitting.refit import Fit
 from glmpdp.refitting.score_test import Scorer, Test
+from glmpdp.structure.estimability import whitener
+from glmpdp.structure.likelihood import gram
 
 Ranked = list[tuple[Candidate, Test]]
 MAX_TERMS = 15
 PROPOSED = 8  # of the challenger's pairs and gaps
 MAX_PAIRS = 66  # that are tested in full: all the pairs of twelve features
+CHANCE_GAIN = 2  # for each coefficient, as in AIC
 MOST_OF = 0.8  # of the best form's gain, which a simpler form must get to be preferred
 FURTHEST = np.log(2.5)  # that a term may move one record's price, unless it moves many as far
 
@@ -215,6 +218,8 @@ class Search:
         """The best effect, in its simplest form that gets most of the gain with bounded tails."""
         ranked = list(ranked)
         passing = [pair for pair in ranked if self.adjusted(*pair) < self.alpha]
+        if passing and passing[0][0].kind == "link" and self._terms_do_better(passing[0], ranked):
+            passing.append(passing.pop(0))
         for effect in dict.fromkeys((c.features, c.kind) for c, _ in passing):
             forms = []
             options = [p for p in passing if (p[0].features, p[0].kind) == effect]
@@ -232,6 +237,20 @@ class Search:
                 good = [(c, t) for c, t, _ in forms if t.statistic - t.df >= MOST_OF * most]
                 return min(good, key=lambda pair: (pair[1].df, -pair[1].z)), ranked
         return None, sorted(ranked, key=lambda pair: -pair[1].z)
+
+    def _terms_do_better(self, link: tuple[Candidate, Test], ranked: Ranked) -> bool:
+        """A missing bend and a missing interaction can together look like a wrong link."""
+        best: dict[tuple[str, ...], tuple[Candidate, Test]] = {}
+        for pair in (pair for pair in ranked if pair[0].text):
+            best.setdefault(pair[0].features, pair)
+        two = list(best.values())[:2]
+        if len(two) < 2:
+            return False
+        own = self.scorer.fit.likelihood
+        steps = np.column_stack([self.scorer.confirmed(*pair)[1] for pair in two])
+        gain = np.sum((own.scores @ steps @ whitener(gram(steps, own.information))) ** 2)
+        chance = CHANCE_GAIN * sum(test.df for _, test in two) * self.scorer.noise.pooled
+        return bool(gain - chance > link[1].gain)
 
     def _is_bounded(self, step: Array) -> bool:
         own = self.scorer.fit.likelihood

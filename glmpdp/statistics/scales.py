@@ -40,7 +40,8 @@ def base_label(names: Any, values: Any) -> str:
 def home_of(explainer: Explainer, name: str) -> Explainer:
     """The model on the records that settle a feature's base and bands."""
     home = at_home(explainer)
-    return home if name in home.inputs and not home.is_constant(name) else explainer
+    is_known = name in home.inputs and not home.is_constant(name) and not home.model.locked
+    return home if is_known else explainer
 
 
 def base_point(explainer: Explainer, name: str, points: pd.Index, base: Any) -> pd.Index:

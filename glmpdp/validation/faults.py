@@ -6,6 +6,7 @@ import pandas as pd
 from glmpdp.data.column import is_number
 from glmpdp.data.rows import Array
 from glmpdp.explainer import Explainer
+from glmpdp.refitting.refit import obstacle
 from glmpdp.refitting.terms import written_terms
 from glmpdp.structure.estimability import left_free
 from glmpdp.structure.likelihood import gram
@@ -40,15 +41,22 @@ def zero_priced(case: Case) -> list[Finding]:
     model, family = case.model, case.model.model.family
     if family is None or not np.isfinite(family.means[0]):
         raise Skipped(words.NO_FAMILY if family is None else words.NO_VOLUME)
-    weights, rates = model.records.weights, model.fitted
-    try:
-        fit = case.fit
-    except Skipped:
-        lost = (weights > 0) & (rates <= NEAR_ZERO**2 * model.records.mean(rates))
-        size = weights @ lost / weights.sum()
-        return [found("zero_priced", None, size, words.ZERO_PRICE, records=lost.sum())] * bool(
-            lost.any()
+    weights = model.records.weights
+    for sample in filter(None, (model, case.holdout)):
+        records, rates = sample.records, sample.fitted
+        # A GLM's prices of nearly zero are traced to their term below.
+        floor = (
+            NEAR_ZERO**2 * abs(records.mean(rates)) if obstacle(model) else -np.finfo(float).tiny
         )
+        lost = (records.weights > 0) & (rates <= floor)
+        if lost.any():
+            size, where = records.mean(1.0 * lost), " of the holdout" * (sample is not model)
+            return [
+                found("zero_priced", None, size, words.ZERO_PRICE, records=lost.sum(), sample=where)
+            ]
+    if obstacle(model):
+        return []
+    fit = case.fit
     own, findings = fit.likelihood, []
     rates = model.records.per_exposure(own.mean)
     for end in filter(np.isfinite, family.means):
@@ -57,7 +65,7 @@ def zero_priced(case: Case) -> list[Finding]:
             own.used & (own.actual == end) & (distance < NEAR_ZERO * model.records.mean(distance))
         )
         errors = np.sqrt(((fit.exog[rows] @ fit.root) ** 2).sum(axis=1) * fit.scale)
-        rows = rows[errors > UNBOUNDED]
+        rows = rows[(errors > UNBOUNDED) | _are_alone(fit.exog, own.used, rows)]
         for features, members in _causes(
             model, fit.exog, fit.params, rows, 1 if end else -1
         ).items():
@@ -80,6 +88,18 @@ def zero_priced(case: Case) -> list[Finding]:
                 )
             )
     return findings
+
+
+def _are_alone(exog: Array, used: Array, rows: Array) -> Array:
+    """Which rows lie in a direction that no other row determines."""
+    if not len(rows):
+        return np.zeros(0, bool)
+    others = used.astype(float)
+    others[rows] = 0
+    return (
+        np.abs(exog[rows] @ left_free(gram(exog, others / len(exog)))).max(axis=1, initial=0)
+        > LOADING
+    )
 
 
 def _causes(

@@ -15,7 +15,7 @@ from glmpdp.checks.verdicts import CHECKS
 from glmpdp.comparison.compare import Comparison, compared
 from glmpdp.data.book import as_frame
 from glmpdp.data.identifiers import is_identifier
-from glmpdp.errors import GlmpdpError, unwarned
+from glmpdp.errors import GlmpdpError, unwarned, warn
 from glmpdp.explainer import Explainer
 from glmpdp.refitting.eligibility import read_exclusions
 from glmpdp.refitting.groups import periods
@@ -102,6 +102,16 @@ def validate(
         other = None if given is home else given
         if holdout is not None:
             other = holdout if isinstance(holdout, Explainer) else explain(given, as_frame(holdout))
+        training = home.model.training
+        if (
+            other is not None
+            and training is not None
+            and not training.has_frame
+            and home.specification.frame is None
+            and not home.model.locked
+        ):
+            home = at_home(other)
+        other = _unseen(other)
         columns = {
             n for one in (home, other) if one is not None for n in one.records.book.frame.columns
         }
@@ -128,9 +138,16 @@ def validate_first(comparison: Comparison, limits: Thresholds) -> Validation:
     with unwarned() as raised:
         home, columns = at_home(first), [str(one.model.response) for one in rates]
         result = _validated(
-            Case(home, None if home is first else first, limits, columns), [comparison]
+            Case(home, None if home is first else _unseen(first), limits, columns), [comparison]
         )
     return replace(result, current=next(iter(columns), None), warnings=tuple(dict.fromkeys(raised)))
+
+
+def _unseen(holdout: Explainer | None) -> Explainer | None:
+    if holdout is None or not holdout.is_in_sample:
+        return holdout
+    warn(words.NOT_A_HOLDOUT)
+    return None
 
 
 class _Ledger:

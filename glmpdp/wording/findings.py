@@ -37,6 +37,9 @@ TITLES = {
 
 NO_OUTCOMES = "the actual outcomes were not given"
 NO_HOLDOUT = "no holdout was given"
+NOT_A_HOLDOUT = (
+    "The other records are ones that the model was fitted on, so they are not used as a holdout."
+)
 NO_PERIOD = "no period was given"
 NO_DIRECTIONS = "no directions were given"
 NO_CHALLENGER = "no challenger was given"
@@ -62,7 +65,7 @@ ZERO_LEVEL = (
     "Merge those records with similar risks, or simplify the term, and fit again.",
 )
 ZERO_PRICE = (
-    "The model prices {records:n:record} at zero or less.",
+    "The model prices {records:n:record}{sample} at zero or less.",
     "Put a floor under its predictions, or fit it with a log link.",
 )
 ALIASED_TERMS = (

@@ -13,9 +13,8 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import glmpdp as gp
-from glmpdp.engines.base import Engine
-from glmpdp.engines.formula import FormulaEngine
-from tests.helpers import PLAIN, WEIGHTED, curve, exact_book, loop, poisson
+from glmpdp.engines import averages, formula
+from tests.helpers import PLAIN, WEIGHTED, curve, exact_book, poisson
 
 FORMULA = "nclaims ~ age * sex + I(age**2) + C(zone, Treatment('{}')) + power"
 
@@ -72,21 +71,29 @@ def test_integer_weights_equal_repeated_rows(small, seed):
 
 
 @settings(max_examples=5)
-@given(st.integers(500, 20_000))
-def test_chunk_size_changes_nothing(small, cells):
-    fit = poisson(FORMULA.format("rural"), small, exposure=small.expo)
+@given(st.integers(500, 5000))
+def test_chunk_size_changes_nothing(book, fit, booster, cells):
+    data, names = book[:1200], ["age", "sex"]
+    models = [
+        gp.explain(lambda d: np.exp(d.age / 50) * d.power, data),
+        gp.explain(fit, data),
+        gp.explain(booster, data),
+    ]
 
-    def function(d):
-        return np.exp(d.age / 50) * d.power
+    def everything(model):
+        found = [gp.ice(model, "age", rows="all").curves, gp.effects(model, names).table.estimate]
+        return [*found, gp.monotone(model, {"age": "increasing"}).table[["share", "worst"]]]
 
+    wanted = [everything(model) for model in models]
+    assert [model.engine for model in models] == ["batched", "formula", "trees"]
     with pytest.MonkeyPatch.context() as patch:
-        for engine in (Engine, FormulaEngine):
-            patch.setattr(engine, "cells", cells)
-        assert_allclose(
-            curve(gp.explain(function, small)), loop(function, small, "age", [20, 30, 40, 50])
-        )
-        curves = gp.ice(fit, "age", grid=[30, 60], rows="all").curves
-    assert_allclose(curves[60], fit.predict(small.assign(age=60)), rtol=1e-9)
+        patch.setattr(averages, "CACHED", cells)
+        patch.setattr(formula, "DESIGN_CELLS", cells)
+        patch.setattr(formula, "FEWEST_ROWS", 1)
+        for model, tables in zip(models, wanted):
+            patch.setattr(model.pricer, "cells", cells)
+            for found, table in zip(everything(model), tables):
+                assert_allclose(found, table, rtol=1e-9)
 
 
 def test_the_frame_the_model_and_the_random_state_are_unchanged(small):

@@ -66,6 +66,7 @@ def test_an_offset_beside_an_exposure_stays_with_its_record(d):
     assert_allclose(curve(gp.explain(fit, d.iloc[4:], offset=np.log(3))), [0.3, 0.6, 1.2, 2.4])
 
 
+@pytest.mark.parametrize("role", ["exposure", "offset", "var_weights"])
 def test_a_holdout_brings_its_own_vectors(d, role):
     response = "I(n / expo)" if role == "var_weights" else "n"
     fit = poisson(

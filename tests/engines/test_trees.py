@@ -161,7 +161,7 @@ def test_equals_a_loop_over_predict(data, traversal, make, kind):
         )
     # On the thresholds themselves, and on the numbers just beside them.
     forest = explainer.pricer.forest
-    edges = forest.edges[forest.numbers["z"]]
+    edges = forest.edges[explainer.pricer.sources.index("z")]
     edges = edges[np.abs(edges) < 1e9][:4]
     grid = np.unique(
         [edges, np.nextafter(edges, 9), np.nextafter(edges.astype("f"), np.float32(9))]
@@ -224,9 +224,9 @@ def test_what_cannot_be_read_is_predicted_in_chunks(data):
             numbers,
         ),
         "categorical": (
-            cb.CatBoostRegressor(10, verbose=0, allow_writing_files=False).fit(
-                x, data.y, cat_features=["zone"]
-            ),
+            cb.CatBoostRegressor(
+                10, grow_policy="Depthwise", verbose=0, allow_writing_files=False
+            ).fit(x, data.y, cat_features=["zone"]),
             x,
         ),
     }

@@ -60,6 +60,8 @@ def read_estimation(
         converged=bool(outcome.get("converged", getattr(fit, "converged", True))),
         maximises=family is not None and not is_bound,
         criteria=partial(_criteria, fit, kind),
+        corrects=kind != "GEE"
+        and (getattr(fit, "cov_kwds", None) or {}).get("use_correction", True),
         penalty=penalty,
         **known,
     )

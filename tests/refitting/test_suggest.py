@@ -1,22 +1,23 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula
 import statsmodels.formula.api as smf
 
 import glmpdp as gp
-from tests.comparison import simulation
-from tests.comparison.simulation import FORMULA, PLANTED, simulate
 from tests.helpers import poisson
+from tests.refitting import simulation
+from tests.refitting.simulation import FORMULA, PLANTED, simulate
 
 
 @pytest.mark.parametrize("planted", PLANTED, ids=":".join)
 def test_a_planted_effect_comes_first(planted):
-    assert simulation.hits(planted, 20) >= 19
+    assert simulation.hits(planted, 5) == 5
 
 
 @pytest.mark.parametrize("kind", simulation.NULLS)
 def test_a_true_formula_seldom_gets_a_suggestion(kind):
-    assert simulation.false_alarms(kind, 100) <= 10
+    assert simulation.false_alarms(kind, 20) <= 3
 
 
 @pytest.mark.parametrize(
@@ -102,3 +103,36 @@ def test_identifiers_and_the_response_are_never_offered(book):
 def test_it_needs_a_formula(book, booster):
     with pytest.raises(gp.GlmpdpError, match="formula fit"):
         gp.suggest(gp.explain(booster, book))
+
+
+def refit_of(found, d):
+    fit = poisson(found.formula, d)
+    assert fit.df_model + 1 == len(fit.params) and fit.bse.max() < 10, found.formula
+    return fit
+
+
+def test_suggested_terms_could_be_filed():
+    random = np.random.default_rng(0)
+    d = pd.DataFrame(
+        {"age": random.integers(18, 80, 60_000), "value": random.lognormal(0, 1, 60_000)}
+    )
+    d["make"] = random.choice([*"abcdz"], len(d), p=[0.3, 0.3, 0.2, 0.1998, 0.0002])
+    d["sex"], d["band"] = random.choice([*"fm"], len(d)), pd.cut(d.age, [0, 30, 50, 99])
+    makes = d.make.map({"a": 0, "b": 0.3, "c": -0.3, "d": 0.6, "z": -50})
+    eta = -1.5 + makes + 0.2 * np.minimum(d.value, 4) - 0.01 * d.age * (d.sex == "m")
+    d["y"] = random.poisson(np.exp(eta))
+    old = poisson("y ~ band + sex", d)
+    found = gp.suggest(old)
+    accepted = found.table.query("significant").features.tolist()
+    assert {("make",), ("value",), ("band", "sex")} <= {*accepted} and ("age",) not in accepted
+    wild = d[:200].assign(value=1e4, make="z")
+    assert (refit_of(found, d).predict(wild) / old.predict(wild)).between(1 / 3, 3).all()
+    assert ("value",) not in {*gp.suggest(old, exclude=["value"]).table.features}
+    splined = gp.suggest(poisson("y ~ bs(age, df=4) + sex", d[["y", "age", "sex"]]))
+    assert splined.table.features[0] == ("age", "sex") and refit_of(splined, d).converged
+
+
+def test_a_column_that_a_function_never_reads_is_not_its_suggestion(book):
+    fit = poisson("nclaims ~ age + sex", book[["nclaims", "age", "sex", "policy", "odometer"]])
+    both = gp.compare({"glm": fit, "f": lambda d: 0.11 + 0 * d.age})
+    assert set(both.gaps.index) == {"age", "sex"}

@@ -191,7 +191,7 @@ def test_scikit_learn_pipelines(data, name):
     explainer = gp.explain(model, data, exposure="expo")
     assert (explainer.link, explainer.engine, explainer.features) == (
         "log",
-        "batched",
+        "formula",
         ["age", "zone"],
     )
     assert_allclose(curve(explainer), loop(model.predict, data, "age", AGES, data.expo))
