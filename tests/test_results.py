@@ -104,7 +104,8 @@ def test_a_curve_shows_its_numbers_unit_and_weak_stretches(fit):
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("vehicle_age", "nclaims per expo")
     np.testing.assert_allclose(ax.lines[0].get_ydata(), result.table.estimate)
     assert {*legend_of(ax)} == {"PDP", "95% interval", "extrapolated", "thin data", "share of expo"}
-    assert ax.figure.axes[1].patches[0].get_data().values.sum() == pytest.approx(1)
+    bars = ax.patches[0].get_data().values[::2]
+    assert bars[5] / bars[9] == pytest.approx(result.table.share[5] / result.table.share[9])
 
 
 def test_hue_and_options(awkward):

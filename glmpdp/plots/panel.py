@@ -1,15 +1,15 @@
 """What every plot of a feature shares: its axis, the weight under it, and marks of weak data."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.patches import Patch, StepPatch
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, TransformedBbox
 
 from glmpdp.data.column import as_numbers
@@ -21,6 +21,7 @@ from glmpdp.text import counted, labels, show
 CURVE = ("estimate", "lower", "upper")
 ROOMY = 4.0  # inches of axis, from which a label says how far a tail reaches
 FLOOR = 0.24  # the part of the height that belongs to the bars
+TAIL: Any = {"facecolor": "white", "edgecolor": GREY, "hatch": "////", "linewidth": 0.5}
 THIN: Any = {"linestyle": (0, (1, 1.8)), "linewidth": 1.5, "alpha": 0.75}
 FAR: Any = {"linestyle": (0, (3.5, 1.8)), "linewidth": 1.5, "alpha": 0.75}
 
@@ -206,47 +207,48 @@ class Panel:
         return [f"({count} cut off, out to {' and '.join(ends)})"]
 
     def _weight(self) -> None:
+        """Bars along the floor, with their scale on the right. A second Axes would be slow."""
         ax, backdrop, histogram = self.ax, self.backdrop, self.backdrop.histogram
-        twin: Any = ax.twinx()
+        floor = ax.get_xaxis_transform()
         if backdrop.levelled or histogram is None:
-            shares = backdrop.shares
-            _bars(twin, self.x, shares, 0.7 if len(shares) > 4 else 0.5)
+            bars = [Bars(self.x, backdrop.shares, 0.7 if len(self.x) > 4 else 0.5)]
         else:
-            edges, shares = histogram.edges, histogram.shares
+            edges = histogram.edges
             width = min(0.92 * (edges[1] - edges[0]), (edges[-1] - edges[0]) / 20)
-            _bars(twin, (edges[:-1] + edges[1:]) / 2, shares, width)
-            rug: Any = {"color": INK, "alpha": 0.45, "linewidth": 0.6}
-            ax.vlines(histogram.rug, 0, 0.022, transform=ax.get_xaxis_transform(), **rug)
+            bars = [Bars((edges[:-1] + edges[1:]) / 2, histogram.shares, width)]
+            rug = np.column_stack(
+                [histogram.rug.repeat(3), [0, 0.022, np.nan] * len(histogram.rug)]
+            )
+            ax.add_artist(Line2D(*rug.T, transform=floor, color=INK, alpha=0.45, linewidth=0.6))
         if backdrop.levelled:
             level_ticks(ax, backdrop.points)
         else:
-            shares = self._number_axis(twin, shares)
-        top = float(np.max(shares)) or 1.0
-        twin.set_ylim(0, top / (FLOOR - 0.03))
-        ticks = MaxNLocator(2).tick_values(0, top)
-        twin.set_yticks([max(t for t in ticks if t <= top * 1.15)])
-        twin.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if top > 0.05 else 1))
-        twin.tick_params(axis="y", labelsize=8, labelcolor="#666666", length=0)
-        twin.grid(False)
-        twin.spines[:].set_visible(False)
-        ax.set_zorder(twin.get_zorder() + 1)
-        ax.patch.set_visible(False)
+            bars += self._number_axis()
+        top = max(float(np.max(one.shares)) for one in bars) or 1.0
+        for one in bars:
+            ax.add_artist(one.patch((FLOOR - 0.03) / top, floor))
+            if one.is_tail:
+                self.marks["tail, cut off"] = Patch(**TAIL)
+        tick = max(t for t in MaxNLocator(2).tick_values(0, top) if t <= top * 1.15)
+        place = 1.01, tick * (FLOOR - 0.03) / top
+        ax.text(
+            *place, f"{100 * tick:.3g}%", transform=ax.transAxes, va="center", size=7.5, color=GREY
+        )
 
-    def _number_axis(self, twin: Axes, shares: Array) -> Array:
+    def _number_axis(self) -> list[Bars]:
+        """Also the bars that stand apart: tails beyond a break, and missing values."""
         ax, points, histogram = self.ax, self.backdrop.points, self.backdrop.histogram
         low, high = self.backdrop.view
         margin = 0.03 * ((high - low) or 1)
-        limits = [low - margin, high + margin]
+        limits, bars = [low - margin, high + margin], []
         for side, (records, share) in enumerate(() if histogram is None else histogram.beyond):
-            if records:  # a tail that is cut off is one hatched bar, beyond a break
+            if records:
                 outward = margin * (2 * side - 1)
-                edge: Any = {"color": "white", "edgecolor": GREY, "hatch": "////", "linewidth": 0.5}
-                self.marks["tail, cut off"] = twin.bar(
-                    limits[side] + outward / 2, share, margin, **edge
+                bars.append(
+                    Bars(np.array([limits[side] + outward / 2]), np.array([share]), margin, True)
                 )
                 ax.axvline(limits[side] - outward / 2, color=GREY, linewidth=0.6, linestyle=":")
                 limits[side] += 1.5 * outward
-                shares = np.append(shares, share)
         if isinstance(points, pd.DatetimeIndex):
             ax.xaxis_date()
             ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
@@ -256,12 +258,11 @@ class Panel:
             ax.set_xticks([tick for tick in ticks if low - margin <= tick <= high + margin])
             shorten_ticks(ax.xaxis, max(abs(low), abs(high)))
         if points.hasnans:
-            place, lacking = self.x[~self.joined][0], self.backdrop.shares[~self.joined]
-            _bars(twin, np.array([place]), lacking, margin)
-            ax.set_xticks([place], ["missing"], minor=True)
-            shares, limits[1] = np.append(shares, lacking), place + 2 * margin
+            bars.append(Bars(self.x[~self.joined], self.backdrop.shares[~self.joined], margin))
+            ax.set_xticks(bars[-1].x, ["missing"], minor=True)
+            limits[1] = bars[-1].x[0] + 2 * margin
         ax.set_xlim(limits[0], limits[1])
-        return shares
+        return bars
 
     def _scale(self, low: float, high: float) -> None:
         pad = 0.05 * (high - low)
@@ -277,11 +278,19 @@ class Panel:
                 artist.set_clip_box(above)
 
 
-def _bars(ax: Axes, x: Array, heights: Array, width: float) -> None:
-    """As one outline, which draws much faster than a patch for each bar."""
-    edges = np.sort(x)[:, None] + [-width / 2, width / 2]
-    values = np.column_stack([np.asarray(heights)[np.argsort(x)], np.zeros(len(x))]).ravel()[:-1]
-    ax.stairs(values, edges.ravel(), fill=True, color=BARS, linewidth=0)
+class Bars(NamedTuple):
+    x: Array
+    shares: Array
+    width: float
+    is_tail: bool = False
+
+    def patch(self, scale: float, transform: Any) -> StepPatch:
+        """As one outline, which draws much faster than a patch for each bar."""
+        order = np.argsort(self.x)
+        edges = self.x[order, None] + [-self.width / 2, self.width / 2]
+        values = np.column_stack([scale * self.shares[order], 0 * order]).ravel()[:-1]
+        look: Any = TAIL if self.is_tail else {"color": BARS, "linewidth": 0}
+        return StepPatch(values, edges.ravel(), transform=transform, zorder=0.8, **look)
 
 
 def _clipped(table: pd.DataFrame) -> Array:

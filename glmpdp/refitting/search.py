@@ -70,15 +70,24 @@ class Search:
         self.own = [name for name in unused.used if self._can_grow(name, unused)]
         self.steps: list[Step] = []
         self._useful: set[Candidate] = set()
-        self._is_done = False
+        self._tried: set[Candidate] = set()
         pool = [*extra, *self._candidates(unused, comparison)]
         ranked = self._tested(pool)
         self.pool = [candidate for candidate in pool if candidate in self._useful]
         self.tested = sum(1 + has_cells(c) * c.width for c in self.pool) + self.screened
+        chosen, ranked = self._choice(ranked)
         for _ in progress(range(MAX_TERMS), MAX_TERMS, "score tests"):
-            ranked = self._advance(ranked)
-            if self._is_done:
+            if chosen is None:
                 break
+            self._accept(*chosen)
+            # Try those that were promising first; all are tested again before the search ends.
+            hopeful = {c.features for c, test in ranked if self.adjusted(c, test) < 1}
+            hopeful |= {c.features for c in self.pool if c not in self._tried}
+            chosen, ranked = self._choice(
+                self._tested([c for c in self.pool if c.features in hopeful])
+            )
+            if chosen is None:
+                chosen, ranked = self._choice(self._tested(self.pool))
         best: dict[tuple[str, ...], tuple[Candidate, Test]] = {}
         for candidate, test in ranked:
             earlier = best.get(candidate.features)
@@ -158,6 +167,7 @@ class Search:
     def _tested(self, candidates: list[Candidate]) -> Ranked:
         """The forms that could be filed and add anything to the model, the strongest first."""
         found, self._useful = [], set()
+        self._tried |= {*candidates}
         for candidate, test in zip(candidates, self.scorer.tests(candidates) if candidates else []):
             if test.df:
                 self._useful.add(candidate)
@@ -171,13 +181,7 @@ class Search:
         """The p-value after allowing for the search, which a test of the link is not part of."""
         return min(test.p_value * (self.tested if candidate.values is None else 1), 1.0)
 
-    def _advance(self, ranked: Ranked) -> Ranked:
-        """Accept one term, if any is significant, and rank what is left."""
-        chosen, ranked = self._choice(ranked)
-        self._is_done = chosen is None
-        if chosen is None:
-            return ranked
-        candidate, test = chosen
+    def _accept(self, candidate: Candidate, test: Test) -> None:
         before = self.scorer.fit.likelihood.mean
         self.scorer.accept(candidate)
         fit = self.scorer.fit
@@ -191,12 +195,6 @@ class Search:
             if (c.features, c.kind) != effect or (candidate.is_cell and has_cells(c))
         ]
         self._add_partners(candidate)
-        # Try those that were promising first; all are tested again before the search ends.
-        hopeful = {c.features for c, test in ranked if self.adjusted(c, test) < 1}
-        ranked = self._tested([c for c in self.pool if c.features in hopeful])
-        if len(self.steps) == MAX_TERMS or self._choice(ranked)[0] is None:
-            return self._tested(self.pool)
-        return ranked
 
     def _add_partners(self, candidate: Candidate) -> None:
         """A new feature may interact, now that it has its main effect."""
@@ -239,13 +237,16 @@ class Search:
         return None, sorted(ranked, key=lambda pair: -pair[1].z)
 
     def _terms_do_better(self, link: tuple[Candidate, Test], ranked: Ranked) -> bool:
-        """A missing bend and a missing interaction can together look like a wrong link."""
+        """One missing term, or two together, can look like a wrong link."""
         best: dict[tuple[str, ...], tuple[Candidate, Test]] = {}
         for pair in (pair for pair in ranked if pair[0].text):
             best.setdefault(pair[0].features, pair)
         two = list(best.values())[:2]
-        if len(two) < 2:
-            return False
+        if (
+            not two
+            or two[0][1].gain > MOST_OF * link[1].gain + two[0][1].df * self.scorer.noise.pooled
+        ):
+            return bool(two)
         own = self.scorer.fit.likelihood
         steps = np.column_stack([self.scorer.confirmed(*pair)[1] for pair in two])
         gain = np.sum((own.scores @ steps @ whitener(gram(steps, own.information))) ** 2)
