@@ -35,6 +35,7 @@ MAX_TERMS = 15
 PROPOSED = 8  # of the challenger's pairs and gaps
 MAX_PAIRS = 66  # that are tested in full: all the pairs of twelve features
 CHANCE_GAIN = 2  # for each coefficient, as in AIC
+LEFT_OVER = 10  # of a chi-squared, that one level may leave to the others
 MOST_OF = 0.8  # of the best form's gain, which a simpler form must get to be preferred
 FURTHEST = np.log(2.5)  # that a term may move one record's price, unless it moves many as far
 
@@ -233,7 +234,9 @@ class Search:
             if forms:
                 most = max(test.statistic - test.df for _, test, _ in forms)
                 good = [(c, t) for c, t, _ in forms if t.statistic - t.df >= MOST_OF * most]
-                return min(good, key=lambda pair: (pair[1].df, -pair[1].z)), ranked
+                # One level will not do where the others would at once be asked for as well.
+                whole = [(c, t) for c, t in good if not c.is_cell or most - t.statistic < LEFT_OVER]
+                return min(whole or good, key=lambda pair: (pair[1].df, -pair[1].z)), ranked
         return None, sorted(ranked, key=lambda pair: -pair[1].z)
 
     def _terms_do_better(self, link: tuple[Candidate, Test], ranked: Ranked) -> bool:
