@@ -31,7 +31,7 @@ from glmpdp.thresholds import Thresholds
 from glmpdp.validation.result import Validation
 from glmpdp.validation.validate import validate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ActualVsExpected",

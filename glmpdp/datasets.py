@@ -24,6 +24,17 @@ def motor(n: int = 50_000, seed: int = 0) -> pd.DataFrame:
     1500 (power / 75)^0.4 exp(-0.03 vehicle_age). `amount` is a policy's total cost, and `average`
     its cost per claim, missing where there is none. The odometer is in thousands of km.
 
+    Parameters
+    ----------
+    n
+        The number of policies.
+    seed
+        Another seed gives another book of the same kind, such as a holdout.
+
+    Returns
+    -------
+    DataFrame
+
     Examples
     --------
     >>> motor(1000).shape

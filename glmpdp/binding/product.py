@@ -21,17 +21,33 @@ def product(
 ) -> Explainer:
     """Pure premium, frequency x severity, as one model on the frequency model's records.
 
+    A severity that was fitted in logs is brought back to money with Duan's smearing factor. The
+    bands of two log-link GLMs take the two fits as independent.
+
     Parameters
     ----------
+    frequency, severity
+        Each a statsmodels fit or an `Explainer`. The severity is the cost of one claim.
     target
         The total cost of each record. By default the claim count times the severity's response.
     family
         For deviances and residuals. By default the Tweedie that Poisson counts of the severity
         model's gamma amounts make, or else the one with p = 1.5.
+    label
+        The model's name in summaries and plots.
 
-    Notes
-    -----
-    The bands of two log-link GLMs take the two fits as independent.
+    Returns
+    -------
+    Explainer
+
+    Examples
+    --------
+    >>> import glmpdp as gp, statsmodels.formula.api as smf
+    >>> book = gp.datasets.motor(20_000)
+    >>> fit = smf.poisson("nclaims ~ age + zone", book, exposure=book.expo).fit(disp=0)
+    >>> severity = smf.ols("average ~ power", book[book.nclaims > 0]).fit()
+    >>> gp.product(fit, severity).unit
+    'pure premium per expo'
     """
     first, second = specification_of(frequency), specification_of(severity)
     if isinstance(first.source, Sides) or isinstance(second.source, Sides):

@@ -42,7 +42,20 @@ PLOT_NAMES = {"ice": "ICE curves", "two_way": "the two-way plot", "ale": "ALE", 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis(Result):
-    """The verdict of every check on every feature. See `check`."""
+    """The verdict of every check on every feature. See `check`.
+
+    Attributes
+    ----------
+    table
+        `feature`, `check`, `status` ("pass", "note", "flag" or "skipped"), `value`, `partner` and
+        `message`.
+    flags
+        Its flagged rows.
+    shapes
+        By feature: the `expected` and `observed` shape, the `plot` to report, and the `reason`.
+    effects
+        The curves that were checked.
+    """
 
     shapes: pd.DataFrame
     overview: pd.DataFrame
@@ -106,11 +119,27 @@ def check(
 
     Parameters
     ----------
+    model
+        A statsmodels fit or an `Explainer`.
+    features
+        Column names. By default every feature that varies.
     expect
         Shapes that the curves should have, in place of those that the formula and link imply:
         "parallel", "proportional", "parallel_on_link", "interacting" or "flat".
     thresholds
         A `Thresholds`, or a dict of some of its fields.
+
+    Returns
+    -------
+    Diagnosis
+
+    Examples
+    --------
+    >>> import glmpdp as gp, statsmodels.formula.api as smf
+    >>> book = gp.datasets.motor(20_000)
+    >>> fit = smf.poisson("nclaims ~ age + zone", book, exposure=book.expo).fit(disp=0)
+    >>> gp.check(fit).shapes.observed.tolist()
+    ['proportional', 'proportional']
     """
     explainer = as_explainer(model)
     names, limits = explainer.selected(features), read_thresholds(thresholds)

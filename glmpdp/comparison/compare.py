@@ -47,7 +47,19 @@ class _Breakdowns:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
-    """Scores by model, and the curves and gaps between models. See `compare`."""
+    """Scores by model, and the curves and gaps between models. See `compare`.
+
+    Attributes
+    ----------
+    table
+        By model: `deviance`, the mean per unit of weight in the first model's family; `gini`; and
+        `balance`, total expected over total actual. For each, `_diff`, `_lower` and `_upper` give
+        the difference from the first model and its paired interval.
+    gaps
+        By feature, how far apart the curves' shapes are, and where.
+    models
+        Each model, bound to the shared records.
+    """
 
     gaps: pd.DataFrame
     level: float
@@ -167,16 +179,24 @@ def compare(models: Mapping[str, Any], data: Any = None, *, level: float = 0.95)
     Parameters
     ----------
     models
-        By label. Those that are neither statsmodels fits nor bound with `explain` take their
-        data, exposure, weights and target from the first that is.
+        By label. Those that are neither statsmodels fits nor bound with `explain` take their data,
+        exposure, weights and target from the first that is.
     data
         The records to compare on, preferably a holdout. By default those of that first model.
+    level
+        The confidence level of the intervals.
 
-    Notes
-    -----
-    `deviance` is the mean per unit of weight, in the first model's family, and `balance` is total
-    expected over total actual. For each score, `_diff`, `_lower` and `_upper` give the difference
-    from the first model and its paired interval.
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import glmpdp as gp, statsmodels.formula.api as smf
+    >>> book = gp.datasets.motor(20_000)
+    >>> fit = smf.poisson("nclaims ~ age + zone", book, exposure=book.expo).fit(disp=0)
+    >>> gp.compare({"glm": fit, "truth": "true_rate"}).table.deviance.idxmin()
+    'truth'
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise GlmpdpError('Pass at least two models in a dict, as in {"glm": fit, "gbm": booster}.')

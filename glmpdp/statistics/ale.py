@@ -29,7 +29,15 @@ NEWTON_STEPS = 8  # from a start that is off only by the curvature of the link
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ale(Result):
-    """Accumulated local effects. See `ale`."""
+    """Accumulated local effects. See `ale`.
+
+    Attributes
+    ----------
+    table
+        At each bin edge: `estimate`, `share` and `thin`.
+    outside
+        The number of records with a missing value or off the grid.
+    """
 
     scale: str
     base: Any
@@ -71,13 +79,36 @@ def ale(
     """The effect of a feature with no extrapolation, for features that others depend on.
 
     ALE(z_k) = c + sum over bins j <= k of the weighted mean of f(z_j, x_i) - f(z_{j-1}, x_i) among
-    the records of bin j. The constant makes its mean the mean prediction, so it overlays the PDP.
+    the records of bin j. The constant makes its mean the mean prediction.
 
     Parameters
     ----------
+    model
+        A statsmodels fit or an `Explainer`.
+    feature
+        A raw column name.
     grid
-        Bin edges; bins are closed on the right. By default `points` weighted quantiles. Levels
-        are taken in the order given, or else in order of their records' mean prediction.
+        Bin edges; bins are closed on the right. By default weighted quantiles. Levels are taken in
+        the order given, or else in order of their records' mean prediction.
+    points
+        The most edges on a default grid.
+    scale
+        As in `partial`.
+    accumulate
+        The scale on which steps are added. With "link" the curve stays in range, and is the
+        relativities where there is no interaction. "response" gives effectplots' values.
+
+    Returns
+    -------
+    Ale
+
+    Examples
+    --------
+    >>> import glmpdp as gp, pandas as pd
+    >>> data = pd.DataFrame({"m": [5, 10, 20], "u": [0, 1, 1]})
+    >>> model = gp.explain(lambda d: d.m * d.u, data)
+    >>> gp.ale(model, "m", grid=[10, 20]).table.estimate.tolist()
+    [10.0, 20.0]
     """
     explainer = as_explainer(model)
     require_choice("accumulate", accumulate, ("link", "response"))

@@ -21,7 +21,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Effects(Result):
-    """A `Partial` for each feature, as `effects["age"]`. `.table` stacks their tables."""
+    """A `Partial` for each feature, as `effects["age"]`. `.table` stacks their tables.
+
+    Attributes
+    ----------
+    table
+        The columns of `Partial.table`, by feature and value.
+    """
 
     partials: tuple[Partial, ...]
 
@@ -90,7 +96,32 @@ def gather(found: Sequence[Partial]) -> Effects:
 def effects(
     model: Any, features: Sequence[str] | None = None, *, points: int = 50, scale: str = "response"
 ) -> Effects:
-    """`partial` for each of the features, by default all that vary, in one pass."""
+    """Every one-way partial dependence, in one pass.
+
+    Parameters
+    ----------
+    model
+        A statsmodels fit or an `Explainer`.
+    features
+        Column names. By default every feature that varies.
+    points
+        The most values of a number on a default grid.
+    scale
+        "response"; "link", the mean of the linear predictor; or "relativity", the response curve
+        over its value at the base.
+
+    Returns
+    -------
+    Effects
+
+    Examples
+    --------
+    >>> import glmpdp as gp, pandas as pd
+    >>> data = pd.DataFrame({"m": [5, 10, 20], "u": [0, 1, 1]})
+    >>> model = gp.explain(lambda d: d.m * d.u, data)
+    >>> gp.effects(model)["u"].table.estimate.round(2).tolist()
+    [0.0, 11.67]
+    """
     explainer = as_explainer(model)
     axes = [make_axes(explainer, [name], None, points) for name in explainer.selected(features)]
     return gather(partials(explainer, axes, scale))

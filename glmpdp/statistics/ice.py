@@ -30,7 +30,17 @@ DRAWN = 500  # curves in a plot
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ice(Result):
-    """ICE curves, with the matching PDP over all records as `.table`. See `ice`."""
+    """ICE curves, with the matching PDP over all records as `.table`. See `ice`.
+
+    Attributes
+    ----------
+    curves
+        A row for each record drawn, and a column for each grid value.
+    table
+        The PDP, centred or divided as the curves are.
+    percentiles
+        The PDP beside the 5th, 50th and 95th percentiles of the curves.
+    """
 
     curves: pd.DataFrame
     partial: Partial
@@ -103,13 +113,35 @@ def ice(
 
     Parameters
     ----------
+    model
+        A statsmodels fit or an `Explainer`.
+    feature
+        A raw column name.
+    grid, points
+        As in `partial`.
     scale
-        As in `partial`. "relativity" divides each curve by its own value at `base`, so that under
-        a log link only a real interaction fans out.
+        As in `partial`. "relativity" divides each curve by its own value at `base`, so that under a
+        log link only a real interaction fans out.
     center
-        Subtract each curve's value at `base`, by default the grid value with most weight.
+        Subtract each curve's value at `base`.
+    base
+        Where the curves are pinned. By default as in `partial`.
     rows
-        How many records to draw, with `seed`, or "all". The PDP is always over all of them.
+        How many records to draw, or "all". The PDP is always over all of them.
+    seed
+        For drawing the records.
+
+    Returns
+    -------
+    Ice
+
+    Examples
+    --------
+    >>> import glmpdp as gp, pandas as pd
+    >>> data = pd.DataFrame({"m": [5, 10, 20], "u": [0, 1, 1]})
+    >>> model = gp.explain(lambda d: d.m * d.u, data)
+    >>> gp.ice(model, "m", grid=[3, 6]).curves.values.tolist()
+    [[0.0, 0.0], [3.0, 6.0], [3.0, 6.0]]
     """
     explainer = as_explainer(model)
     engine, size = explainer.pricer, len(explainer.records)

@@ -27,7 +27,15 @@ EXACT_VALUES = 100  # of a feature of rating cells, up to which every value is t
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Importance(Result):
-    """Features, the most important first. See `importance`."""
+    """Features, the most important first. See `importance`.
+
+    Attributes
+    ----------
+    table
+        By feature: `permutation`, the rise in mean deviance when it is shuffled; `permutation_sd`,
+        over the shuffles; `curve`, the standard deviation of its PDP; and `ice`, the mean of those
+        of its ICE curves.
+    """
 
     method: str
 
@@ -63,9 +71,29 @@ def importance(
 ) -> Importance:
     """Permutation importance, and the spread of each feature's PDP and ICE curves.
 
-    `permutation` is the rise in mean deviance when the feature is shuffled among all records,
-    averaged over `repeats` seeded shuffles; `permutation_sd` is their standard deviation. It is
-    NaN where no target or family is known, and the summary says which argument to pass.
+    Parameters
+    ----------
+    model
+        A statsmodels fit or an `Explainer`. Without a target or a family, `permutation` is NaN.
+    features
+        Column names. By default every feature that varies. A tuple in the list is a group, which is
+        shuffled as one.
+    repeats
+        The number of shuffles. Rating cells get the exact mean over their policies' shuffles.
+    seed
+        For the shuffles.
+
+    Returns
+    -------
+    Importance
+
+    Examples
+    --------
+    >>> import glmpdp as gp, statsmodels.formula.api as smf
+    >>> book = gp.datasets.motor(20_000)
+    >>> fit = smf.poisson("nclaims ~ age + zone", book, exposure=book.expo).fit(disp=0)
+    >>> list(gp.importance(fit).table.index)
+    ['zone', 'age']
     """
     explainer = as_explainer(model)
     require_count("repeats", repeats, 1, 1000)

@@ -28,7 +28,16 @@ EXACT_CELLS = 2**22  # distinct curves x distinct pairs of values, up to which n
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Interactions(Result):
-    """Pairs of features, the strongest interaction first. See `interactions`."""
+    """Pairs of features, the strongest interaction first. See `interactions`.
+
+    Attributes
+    ----------
+    table
+        By "a:b": `h2`, the share of the joint effect that is interaction; `strength`, its standard
+        deviation; and `in_formula`.
+    method
+        Which records and pairs were used.
+    """
 
     scale: str
     pairs: tuple[tuple[str, str], ...]  # in the order of the table
@@ -75,12 +84,30 @@ def interactions(
 
     Parameters
     ----------
+    model
+        A statsmodels fit or an `Explainer`.
+    features
+        Column names. By default every feature that varies.
     scale
         "link" or "response". On the response scale a log link alone makes interactions.
     rows
-        The cost grows with the square of the records, so by default 1,000 are drawn with `seed`.
-        A GLM on the link scale uses them all, unless a third, continuous feature joins the pair.
-        Give a number, or "all".
+        The cost grows with the square of the records, so by default 1,000 are drawn. A GLM on the
+        link scale uses them all, unless a third, continuous feature joins the pair. Give a number,
+        or "all".
+    seed
+        For drawing the records.
+
+    Returns
+    -------
+    Interactions
+
+    Examples
+    --------
+    >>> import glmpdp as gp, statsmodels.formula.api as smf
+    >>> book = gp.datasets.motor(20_000)
+    >>> fit = smf.poisson("nclaims ~ age + zone", book, exposure=book.expo).fit(disp=0)
+    >>> gp.interactions(fit).table.strength.to_dict()
+    {'age:zone': 0.0}
     """
     explainer = as_explainer(model)
     require_choice("scale", scale, ("link", "response"))

@@ -20,7 +20,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lift(Result):
-    """Actual and expected in bins of equal weight, the lowest predictions first. See `lift`."""
+    """Actual and expected in bins of equal weight, the lowest predictions first. See `lift`.
+
+    Attributes
+    ----------
+    table
+        By bin: `weight`, `actual` and `expected`.
+    gini
+        Twice the area between the Lorenz curve of the outcomes and the diagonal.
+    normalised_gini
+        That over the Gini of a model that knew the outcomes.
+    auc
+        The area under the ROC curve; NaN unless the outcome is binary.
+    lorenz
+        Running shares of `weight` and of `actual`.
+    """
 
     gini: float
     normalised_gini: float  # over that of a model that knew the outcomes
@@ -49,8 +63,25 @@ class Lift(Result):
 def lift(model: Any, *, bins: int = 10) -> Lift:
     """Sort the records by prediction, and set actual against expected in bins of equal weight.
 
-    Gini is twice the area between the Lorenz curve of the outcomes and the diagonal. Records with
-    equal predictions are shared between bins pro rata, so that their order cannot matter.
+    Records with equal predictions are shared between bins pro rata, so their order cannot matter.
+
+    Parameters
+    ----------
+    model
+        A statsmodels fit or an `Explainer`, with outcomes.
+    bins
+        The number of bins.
+
+    Returns
+    -------
+    Lift
+
+    Examples
+    --------
+    >>> import glmpdp as gp, pandas as pd
+    >>> data = pd.DataFrame({"rate": [1, 1, 3, 3], "claims": [0, 2, 2, 4]})
+    >>> gp.lift(gp.explain("rate", data, target="claims"), bins=2).gini
+    0.25
     """
     explainer = as_explainer(model)
     require_count("bins", bins, 1, 1000)

@@ -43,19 +43,31 @@ def partial(
 
     Parameters
     ----------
+    model
+        A statsmodels fit or an `Explainer`.
     feature
         A raw column name, or a pair as `("a", "b")` or `"a:b"`.
     by
-        A column whose groups of real records each get a curve. Numbers with more than 20 distinct
-        values are cut into five bands of equal weight.
+        A column whose groups of real records each get a curve, all from the same coefficients.
+        Numbers with more than 20 distinct values are cut into five bands. To see whether an effect
+        holds over time, use `stability`.
     grid
-        The values of the feature; for a pair, a dict. By default every level, or up to `points`
-        observed values that span the range.
+        The values of the feature; for a pair, a dict. By default every level, or observed values
+        that span the range.
+    points
+        The most values of a number on a default grid.
     scale
-        "response", "link" (the mean of the linear predictor), or "relativity" (the response
-        curve over its value at `base`).
+        "response"; "link", the mean of the linear predictor; or "relativity", the response curve
+        over its value at the base.
+    base
+        The value that a relativity divides by. By default the formula's reference level, or else
+        the grid value with most weight in the training records.
     level
-        The confidence level of the delta-method band.
+        The confidence level of the intervals.
+
+    Returns
+    -------
+    Partial
 
     Examples
     --------

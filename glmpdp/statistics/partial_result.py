@@ -22,7 +22,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Partial(Result):
-    """Partial dependence on one or two features. See `partial`."""
+    """Partial dependence on one or two features. See `partial`.
+
+    Attributes
+    ----------
+    table
+        By value: `estimate`, `std_error`, `lower`, `upper`, `share` (of the weight nearest the
+        value) and `thin`.
+    support
+        By value: `unsupported`, the share of the weight that does not occur with it, and the
+        `partner` most to blame.
+    ends
+        How much data lies behind each end of the range.
+    steps
+        For bands and trees, the curve at both edges of each step; otherwise None.
+    """
 
     features: tuple[str, ...]
     by: str | None

@@ -26,7 +26,17 @@ PAIR_POINTS = 12  # of a numeric feature in a two-way table, unless its partner 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Relativities(Result):
-    """The rating table. See `relativities`."""
+    """The rating table. See `relativities`.
+
+    Attributes
+    ----------
+    table
+        By feature and value: the columns of `Partial.table`, and `weight`.
+    base
+        Each feature's base value.
+    pairs
+        By "a:b", the two-way `Partial` of features that share a term.
+    """
 
     partials: tuple[Partial, ...]
     two_way: tuple[Partial, ...]
@@ -79,8 +89,35 @@ def relativities(
 ) -> Relativities:
     """Each feature's PDP over its value at a base, with intervals and the weight behind it.
 
-    For a plain term under a log link these are exp of the coefficients. The base is the value with
-    most weight unless `base` gives one, as in `base={"zone": "rural"}`.
+    For a plain term under a log link these are exp of the coefficients. For a table that prices on
+    its own, use `tariff`.
+
+    Parameters
+    ----------
+    model
+        A statsmodels fit or an `Explainer`.
+    features
+        Column names. By default every feature that varies.
+    base
+        By feature, as in `{"zone": "rural"}`. By default as in `partial`.
+    level
+        The confidence level of the intervals.
+    points
+        The most values of a number on a default grid.
+    grid
+        By feature, the values to list. By default those of the training records.
+
+    Returns
+    -------
+    Relativities
+
+    Examples
+    --------
+    >>> import glmpdp as gp, statsmodels.formula.api as smf
+    >>> book = gp.datasets.motor(20_000)
+    >>> fit = smf.poisson("nclaims ~ age + zone", book, exposure=book.expo).fit(disp=0)
+    >>> gp.relativities(fit, ["zone"]).base
+    {'zone': 'town'}
     """
     explainer = as_explainer(model)
     names = explainer.selected(features)

@@ -31,7 +31,22 @@ HIGH_LEVERAGE = 3  # times the mean
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Residuals(Result):
-    """A row for each record. See `residuals`."""
+    """A row for each record. See `residuals`.
+
+    Attributes
+    ----------
+    table
+        `fitted` (over the record's own exposure), `deviance`, `pearson`, `quantile`, `leverage` and
+        `cooks`.
+    binned
+        By bin of the prediction: `fitted`, `pearson`, its `std_error`, the residuals' `scale`, and
+        the mean `working` residual.
+    dispersion, dispersion_p
+        Pearson's estimate, and the p-value of the test for overdispersion.
+    cut_offs
+        Three times the mean leverage; and a Cook's distance of 1 over the number of coefficients,
+        at which one record moves the fit by a standard error.
+    """
 
     dispersion: float  # Pearson's estimate
     dispersion_p: float  # of the test for overdispersion; NaN where the family has no fixed one
@@ -106,8 +121,26 @@ class Residuals(Result):
 def residuals(model: Any, *, seed: int = 0) -> Residuals:
     """Deviance, Pearson and randomised quantile residuals (Dunn and Smyth 1996), and influence.
 
-    `fitted` is each record's expected outcome over its own exposure, as in `fit.fittedvalues`.
     Leverage and Cook's distance use expected information, as in R.
+
+    Parameters
+    ----------
+    model
+        A statsmodels fit or an `Explainer`, with outcomes.
+    seed
+        For the quantile residuals of counts.
+
+    Returns
+    -------
+    Residuals
+
+    Examples
+    --------
+    >>> import glmpdp as gp, statsmodels.formula.api as smf
+    >>> book = gp.datasets.motor(20_000)
+    >>> fit = smf.poisson("nclaims ~ age + zone", book, exposure=book.expo).fit(disp=0)
+    >>> round(gp.residuals(fit).table.leverage.sum())  # the number of coefficients
+    5
     """
     explainer = as_explainer(model)
     require_count("seed", seed, 0)
