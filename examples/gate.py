@@ -1,4 +1,4 @@
-"""A gate for a pricing pipeline: exit with status 1 on any flag that has not been accepted."""
+"""A gate for a pricing pipeline: exit with status 1 unless the model passes validation."""
 
 import sys
 
@@ -7,18 +7,11 @@ import statsmodels.formula.api as smf
 
 import glmpdp as gp
 
-# Flags that were looked at and signed off, as (feature, check).
-ACCEPTED = {("age", "thin_ends"), ("vehicle_age", "thin_ends"), ("odometer", "thin_ends")}
+book, holdout = gp.datasets.motor(), gp.datasets.motor(20_000, seed=1)  # simulated
+formula = "nclaims ~ age + I(age**2) + vehicle_age + odometer"
+fit = smf.glm(formula, book, family=sm.families.Poisson(), exposure=book.expo).fit()
 
-book = gp.datasets.motor()
-fit = smf.glm(
-    "nclaims ~ bs(age, df=4) + vehicle_age + odometer",
-    book,
-    family=sm.families.Poisson(),
-    exposure=book.expo,
-).fit()
-
-flags = [f for f in gp.check(fit).flags.itertuples() if (f.feature, f.check) not in ACCEPTED]
-for flag in flags:
-    print(f"{flag.feature} [{flag.check}] {flag.message}")
-sys.exit(1 if flags else 0)
+# sex may not be rated on, so it is never proposed. This model fails, for want of zone.
+found = gp.validate(fit, holdout, exclude=["sex"])
+print(found)
+sys.exit(0 if found.passed else 1)

@@ -1,4 +1,4 @@
-"""Diagnose a claim frequency GLM on a simulated motor book, and draw one curve."""
+"""Validate a claim frequency GLM on a simulated motor book, and draw one curve."""
 
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -13,6 +13,6 @@ fit = smf.glm(
     exposure=book.expo,
 ).fit()
 
-print(gp.check(fit))
+print(gp.validate(fit), gp.check(fit), sep="\n\n")
 gp.partial(fit, "age", by="sex").plot().figure.savefig("quickstart.png", dpi=150)
 print("\nWrote quickstart.png")

@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import os
 import re
 import runpy
 import sys
@@ -12,9 +13,14 @@ import pytest
 import glmpdp as gp
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFRESH = runpy.run_path(str(ROOT / "docs" / "refresh.py"))
+PAGES = REFRESH["PAGES"]
+RESULTS = [
+    v for v in map(vars(gp).get, gp.__all__) if inspect.isclass(v) and not issubclass(v, Exception)
+]
 FUNCTIONS = [value for value in map(vars(gp).get, gp.__all__) if inspect.isfunction(value)]
 OUTPUTS = {
+    "rate_review.py": ("With changes capped at 15%", "rate_review.html"),
     "quickstart.py": ("Diagnosis of nclaims per expo", "quickstart.png"),
     "pure_premium.py": ("pure premium per expo", "pure_premium.png"),
     "worked_examples.py": ("[cancellation]", "fan_out.png"),
@@ -29,12 +35,15 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_code_runs_and_its_links_lead_somewhere(page):
-    text, names = page.read_text(encoding="utf-8"), {}
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(compile(block, page.name, "exec"), names)
+def test_a_pages_code_prints_what_it_shows_and_its_links_lead_somewhere(page):
+    def words(text):  # the last digits may differ between machines
+        return re.findall(r"[A-Za-z_]{2,}", text)
+
+    text = page.read_text(encoding="utf-8")
+    assert words(REFRESH["refreshed"](page)) == words(text), "Run python docs/refresh.py"
     for target in re.findall(r"\]\(([^)#]+)[^)]*\)", text):
         assert (page.parent / target).exists(), target
+    assert {*REFRESH["pictures"](text)} - {"fan_out.png", "cancellation.png"} <= {*os.listdir()}
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda s: s.name)
@@ -42,27 +51,26 @@ def test_examples(script, capsys):
     if script.name == "gate.py":
         with pytest.raises(SystemExit, match="1"):
             runpy.run_path(str(script))
-        assert "[extrapolation]" in capsys.readouterr().out
+        assert "zone is not in the model" in capsys.readouterr().out
     else:
         runpy.run_path(str(script))
         words, file = OUTPUTS[script.name]
         assert words in capsys.readouterr().out and Path(file).stat().st_size > 10_000
 
 
-def test_the_pictures_are_those_that_the_script_draws(tmp_path):
-    sys.argv.append(str(tmp_path))
-    runpy.run_path(str(ROOT / "docs" / "make_pictures.py"))
-    drawn, kept = (
-        {p.name for p in folder.iterdir()} for folder in (tmp_path, ROOT / "docs/pictures")
-    )
-    assert drawn == kept
+@pytest.mark.parametrize("result", RESULTS, ids=lambda result: result.__name__)
+def test_a_result_describes_its_attributes(result):
+    assert "Attributes\n----------" in inspect.getdoc(result)
 
 
 @pytest.mark.parametrize("function", [*FUNCTIONS, gp.datasets.motor], ids=lambda f: f.__name__)
 def test_docstrings_run_and_the_reference_has_every_argument(function):
-    runner = doctest.DocTestRunner()
-    for example in doctest.DocTestFinder().find(function):
-        assert not runner.run(example).failed
+    (example,) = doctest.DocTestFinder().find(function)
+    outcome, text = doctest.DocTestRunner().run(example), inspect.getdoc(function)
+    assert outcome.attempted and not outcome.failed
+    described = re.search(r"Parameters\n-+\n(.*?)\n\nReturns\n", text, re.DOTALL)[1]
+    described = re.findall(r"\w+", " ".join(re.findall(r"^\S.*", described, re.MULTILINE)))
+    assert sorted(described) == sorted(inspect.signature(function).parameters)
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     listed = re.search(rf"`(?:gp\.datasets\.)?{function.__name__}\((.*)\)`", reference)[1]
     assert list(inspect.signature(function).parameters) == re.findall(r"(?:^|, )(\w+)", listed)
