@@ -31,7 +31,8 @@ fit = smf.glm(formula, book, family=tweedie, var_weights=book.expo).fit()
 model = gp.explain(fit, controls={"year": book.year.max()}, cluster="policy")
 
 rates, change = gp.tariff(model), gp.impact("premium", model)
-print(rates, change, change.by("age", bins=[17, 25, 45, 65, 100]).round(3), sep="\n\n")
+by_age = change.by("age", bins=[17, 25, 45, 65, 100])
+print(rates, change, by_age.round(3).to_string(), sep="\n\n")
 print("\nWith changes capped at 15%:", gp.impact("premium", model, cap=0.15), sep="\n")
 
 rates.plot().savefig("tariff.png", dpi=120)

@@ -101,17 +101,17 @@ def actual_and_expected(
     with canvas(ax, size_for(backdrop)) as ax:
         panel, sure = Panel(ax, backdrop), np.zeros(len(table), bool)
         apart = 0.14 * backdrop.levelled
-        actual = table.rename(columns={"actual": "estimate"})
-        label = f"{names[0]}, {level * 100:g}% interval"
-        panel.curve(actual, INK, label, dodge=-apart, joined=False)
-        expected = table[["expected"]].set_axis(["estimate"], axis=1)
-        panel.curve(expected, PALETTE[1], names[1], (sure, sure), "s", width=1.4)
-        panel.drawn[-1]["thin"] = backdrop.thin
         for k, (name, effect) in enumerate(effects.items()):
             weak = effect.table["thin"].to_numpy(), effect.extrapolated
             colour = PALETTE[2 * k]
             panel.curve(
                 effect.table, colour, name, weak, "D^"[k], apart * (k + 1), steps=effect.steps
             )
+        actual = table.rename(columns={"actual": "estimate"})
+        label = f"{names[0]}, {level * 100:g}% interval"
+        panel.curve(actual, INK, label, dodge=-apart, joined=False)
+        expected = table[["expected"]].set_axis(["estimate"], axis=1)
+        panel.curve(expected, PALETTE[1], names[1], (sure, sure), "s", width=1.4)
+        panel.drawn[-1]["thin"] = backdrop.thin
         legend(ax, panel.finish(unit, limits=limits))
         return ax

@@ -108,6 +108,6 @@ def impact_panels(table: pd.DataFrame, falls: Any, weight: str, given: Any) -> F
             )
             ax.set_xlabel("change in price")
             ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-            ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            ax.yaxis.set_major_formatter(PercentFormatter(1))
             ax.grid(False, axis="x")
         return figure_of(axes[0])

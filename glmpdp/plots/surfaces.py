@@ -12,6 +12,7 @@ from glmpdp.plots.style import SIZE, brief, canvas, figure_of, legend, plain, sh
 from glmpdp.text import labels
 
 EMPTY = "#dcdcdc"
+MANY_CELLS, TRIM = 200, 0.01  # on a large map, the extreme cells do not set the colour scale
 
 
 def heat_map(
@@ -32,9 +33,13 @@ def heat_map(
         cut: list[str] = []
         across, up = np.argsort(x), np.argsort(y)
         shown = np.ma.masked_invalid(np.where(empty, np.nan, values))[np.ix_(across, up)]
-        low, high = np.quantile(shown.compressed(), [0.01, 0.99]) if shown.count() else (0, 1)
-        if shown.count() < 200:
-            low, high = (shown.min(), shown.max()) if shown.count() else (0, 1)
+        inside = [
+            flag | ((at >= view[0]) & (at <= view[1]))
+            for flag, at, view in zip(levelled, (x[across], y[up]), views)
+        ]
+        seen = shown[np.ix_(*inside)].compressed()
+        trim = TRIM * (len(seen) >= MANY_CELLS)
+        low, high = np.quantile(seen, [trim, 1 - trim]) if len(seen) else (0, 1)
         colours = sns.color_palette("viridis", as_cmap=True).with_extremes(bad=EMPTY)
         mesh = ax.pcolormesh(
             _edges(x[across]),
@@ -46,9 +51,7 @@ def heat_map(
             rasterized=True,
         )
         ax.grid(False)
-        bar = figure_of(ax).colorbar(
-            mesh, ax=ax, extend="neither" if shown.count() < 200 else "both"
-        )
+        bar = figure_of(ax).colorbar(mesh, ax=ax, extend="both" if trim else "neither")
         bar.set_label(plain(unit, 40))
         if levelled[0]:
             level_ticks(ax, axes[0])

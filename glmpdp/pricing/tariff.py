@@ -147,6 +147,7 @@ class Tariff(Result):
                 ax,
                 LEVEL,
                 1.0,
+                weak={"tariff": (backdrop.thin, np.zeros(len(table), bool))},
                 steps={"tariff": steps},
                 limits=limits,
             )

@@ -160,7 +160,9 @@ def impact_section(readers: Audience) -> Section:
         "Where the loss ratio on current prices rises with the change, the new prices mend "
         "a real gap."
     ] * ("Actual" in table)
-    formats = {"Loss ratio now": "%", "Loss ratio after": "%"}
+    ratios = table.filter(like="Loss ratio")
+    # Claim counts over premium are too small to read as percentages.
+    formats = dict.fromkeys(ratios, "%") if ratios.median().max() > 0.01 else {}
     exhibits = [
         Exhibit(
             "Who pays more, and who less",
