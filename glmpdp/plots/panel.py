@@ -20,6 +20,7 @@ from glmpdp.text import counted, labels, show
 
 CURVE = ("estimate", "lower", "upper")
 ROOMY = 4.0  # inches of axis, from which a label says how far a tail reaches
+LOW = 1.5  # inches of height, under which an axis has few ticks
 FLOOR = 0.24  # the part of the height that belongs to the bars
 TAIL: Any = {"facecolor": "white", "edgecolor": GREY, "hatch": "////", "linewidth": 0.5}
 THIN: Any = {"linestyle": (0, (1, 1.8)), "linewidth": 1.5, "alpha": 0.75}
@@ -268,7 +269,10 @@ class Panel:
         pad = 0.05 * (high - low)
         ax = self.ax
         ax.set_ylim(low - pad - (high - low + 2 * pad) * FLOOR / (1 - FLOOR), high + pad)
-        ticks = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
+        inches = ax.get_position().height * figure_of(ax).get_figheight()
+        ticks = MaxNLocator(6 if inches > LOW else 3, steps=[1, 2, 2.5, 5, 10]).tick_values(
+            low, high
+        )
         ax.set_yticks([tick for tick in ticks if low - pad <= tick <= high + pad])
         shorten_ticks(ax.yaxis, max(abs(low), abs(high)))
         # A curve that runs off the scale stops above the bars.

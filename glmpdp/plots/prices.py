@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from glmpdp.plots.style import (
     GREY,
@@ -108,6 +108,8 @@ def impact_panels(table: pd.DataFrame, falls: Any, weight: str, given: Any) -> F
             )
             ax.set_xlabel("change in price")
             ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-            ax.yaxis.set_major_formatter(PercentFormatter(1))
+            ax.yaxis.set_major_formatter(
+                lambda share, _: f"{share * 100:.3g}%" if share < 10 else f"{share:,.0%}"
+            )
             ax.grid(False, axis="x")
         return figure_of(axes[0])

@@ -158,7 +158,7 @@ def impact_section(readers: Audience) -> Section:
     )
     notes = [
         "Where the loss ratio on current prices rises with the change, the new prices mend "
-        "a real gap."
+        "a real gap. Where that on proposed prices falls with the change, they go too far."
     ] * ("Actual" in table)
     ratios = table.filter(like="Loss ratio")
     # Claim counts over premium are too small to read as percentages.
