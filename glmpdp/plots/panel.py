@@ -108,7 +108,8 @@ class Panel:
                 fine = np.union1d(at, x[order]).repeat(2)[1:-1]
                 step = np.searchsorted(at[::2], (fine[::2] + fine[1::2]) / 2, "right").clip(1) - 1
                 values = _clipped(steps[list(table)])[:, 2 * step.repeat(2)]
-                self._line(fine, values, np.interp(fine, x[order], kind).round(), colour, width)
+                nearest = np.interp(fine, x[order], np.arange(len(kind))).round().astype(int)
+                self._line(fine, values, kind[nearest], colour, width)
         alone = (~real | (not is_line)) & self.backdrop.in_view(table.index)
         if alone.any():
             y, *ends = _clipped(table)
