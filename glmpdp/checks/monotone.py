@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.binding.explain import as_explainer
-from glmpdp.data.column import band_start
+from glmpdp.data.column import band_start, is_alphabetical
 from glmpdp.data.grid import Grid
 from glmpdp.data.rows import Array, Rows
 from glmpdp.errors import GlmpdpError, require_choice
@@ -136,13 +136,14 @@ def _wrong_way(curves: Array, sign: int) -> Array:
 
 def _ordered_points(explainer: Explainer, name: str) -> pd.Index:
     points, column = explainer.points(name, None, POINTS).dropna(), explainer.records.column(name)
-    is_ordered = isinstance(explainer.records.book.dtype(name), pd.CategoricalDtype)
+    dtype = explainer.records.book.dtype(name)
+    is_ordered = isinstance(dtype, pd.CategoricalDtype) and not is_alphabetical(dtype)
     if column.is_text and not is_ordered and len(points) > 2:
         words = [value for value in points if isinstance(value, str) and band_start(value) is None]
         if words:
             raise GlmpdpError(
-                f"The levels of {name!r}, such as {words[0]!r}, have no order. Give the column a "
-                "categorical dtype with its levels in order."
+                f"The levels of {name!r}, such as {words[0]!r}, have no order. Give the column an "
+                "ordered categorical dtype."
             )
     cuts = explainer.pricer.cuts(name) if not column.categorical else None
     if cuts is None:

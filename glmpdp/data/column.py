@@ -21,9 +21,11 @@ DAY = pd.Timedelta(days=1)
 MAX_BANDS = 500
 BAND = re.compile(
     r"\s*(?P<below><=?|≤|under|up to|below)?(?:>=?|≥|over|from)?[\s(\[£$€]*"
-    r"(?P<start>-?(?:inf\b|\d{1,3}(?:,\d{3})+(?![\d\])])|\d+(?:\.\d+)?(?:e[+-]\d+)?))",
+    r"(?P<start>-?(?:inf\b|\d{1,3}(?:,\d{3})+(?![\d\])])|\d+(?:\.\d+)?(?:e[+-]\d+)?))"
+    r"(?P<size>(?:k|m|bn)\b)?",
     re.IGNORECASE,
 )
+SIZES = {"": 1, "k": 1e3, "m": 1e6, "bn": 1e9}
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
@@ -158,6 +160,9 @@ def plain(values: pd.Index) -> pd.Index:
 def encode(series: pd.Series, categorical: bool = False) -> Column:
     if isinstance(series.dtype, pd.CategoricalDtype):
         categories = series.cat.categories
+        if is_alphabetical(series.dtype):  # so bands go by their numbers, as they do in text
+            categories = categories.take(_order(categories.astype(object)))
+            series = series.cat.reorder_categories(categories)
         values = pd.Index([*categories, np.nan], dtype=object, tupleize_cols=False)
         codes = series.cat.codes.to_numpy().astype(np.int32) % len(values)
         return Column(values, codes, True).compact()
@@ -184,6 +189,12 @@ def encode(series: pd.Series, categorical: bool = False) -> Column:
     return Column(values, narrow(rank, len(rank)).take(codes), is_level)
 
 
+def is_alphabetical(dtype: pd.CategoricalDtype) -> bool:
+    """Whether the levels are text in the order that pandas gives when nobody states one."""
+    levels = dtype.categories
+    return not dtype.ordered and levels.inferred_type == "string" and levels.is_monotonic_increasing
+
+
 def _mostly_distinct(series: pd.Series) -> bool:
     """Whether sorting the records will beat hashing them and then sorting what is distinct."""
     some = series.to_numpy()[spaced(len(series), 2000)]
@@ -206,7 +217,8 @@ def band_start(value: Any) -> float | None:
     found = BAND.match(value) if isinstance(value, str) else None
     if found is None:
         return None
-    return -np.inf if found["below"] else float(found["start"].replace(",", ""))
+    size = SIZES[(found["size"] or "").lower()]
+    return -np.inf if found["below"] else float(found["start"].replace(",", "")) * size
 
 
 def combine(columns: Sequence[Column], size: int) -> tuple[Array, int]:

@@ -1,6 +1,7 @@
 """Reversals in single records' curves."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -36,3 +37,14 @@ def test_a_boosters_curves_are_looked_at_on_every_step(book, booster):
 def test_refusals(fit, directions):
     with pytest.raises(gp.GlmpdpError):
         gp.monotone(fit, directions)
+
+
+@pytest.mark.parametrize("dtype", [str, "category"])
+@pytest.mark.parametrize(
+    "labels", [["<1", "1-4", "5-10", ">10"], ["<500", "500-999", "1k-2m", "2m+"]]
+)
+def test_bands_held_as_text_go_by_their_numbers(labels, dtype):
+    data = pd.DataFrame({"band": pd.Series(labels, dtype=dtype)})
+    model = gp.explain(lambda d: d.band.astype(object).map(labels.index) + 1.0, data)
+    assert gp.monotone(model, {"band": "increasing"}).table.share["band"] == 0
+    assert gp.monotone(model, {"band": "decreasing"}).table.share["band"] == 1
