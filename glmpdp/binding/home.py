@@ -71,8 +71,11 @@ def sides_of(explainer: Explainer) -> dict[str, Explainer]:
     if not isinstance(sides, Sides):
         return {}
     own = {"target": sides.count, "family": sides.family, "features": sides.features}
+    reads = (explainer.derived.raw(part.read_columns) for part in explainer.model.parts)
+    first, second = ({k: v for k, v in explainer.controls.items() if k in used} for used in reads)
+    frequency = replace(given, source=sides.frequency, label=None, lead=None, controls=first, **own)
     with unwarned():
         return {
-            "frequency": bind(replace(given, source=sides.frequency, label=None, lead=None, **own)),
-            "severity": bind(sides.severity),
+            "frequency": bind(frequency),
+            "severity": bind(replace(sides.severity, controls=second)),
         }

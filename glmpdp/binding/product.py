@@ -57,6 +57,12 @@ def product(
         first = replace(first, **{role: getattr(first.lead, role) for role in roles})
     sides = Sides(first.source, first.target, first.family, first.features, second)
     own = {"target": target, "family": family, "label": label, "features": None, "lead": None}
-    premium = bind(replace(first, source=sides, **own))
+    held, theirs = first.controls or {}, second.controls or {}
+    for name in (name for name in held if theirs.get(name, held[name]) != held[name]):
+        raise GlmpdpError(
+            f"The control {name!r} is {held[name]} for the frequency and {theirs[name]} for the "
+            "severity. Give both the same value."
+        )
+    premium = bind(replace(first, source=sides, controls={**theirs, **held}, **own))
     warn_of_imbalance(premium)
     return premium
