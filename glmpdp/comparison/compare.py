@@ -257,7 +257,7 @@ def _scores(models: dict[str, Explainer], level: float) -> pd.DataFrame:
     reference: dict[str, Score] = {}
     for k, one in enumerate(models.values()):
         scores = {
-            "gini": gini(evidence, one.fitted),
+            "gini": gini(evidence, one.price),
             "balance": balance(evidence, one.fitted),
         }
         if family is not None:

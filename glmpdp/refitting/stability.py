@@ -238,10 +238,12 @@ def _scores(evidence: Evidence, held_out: Array) -> pd.DataFrame:
     outside = evidence.records.per_exposure(own.link.inverse(held_out))
     if own.family.means[0] == 0:  # a level whose only claims are held out is priced at zero
         outside = np.maximum(outside, FLOOR * explainer.fitted)
+    # Controls are no rating factors, and so play no part in the ranking.
+    held = explainer.price / np.where(explainer.fitted == 0, 1, explainer.fitted)
     rows = {
         name: (
             scores.deviance(evidence, own.family, values).value,
-            scores.gini(evidence, values).value,
+            scores.gini(evidence, values * held).value,
         )
         for name, values in (("in-sample", explainer.fitted), ("cross-validated", outside))
     }

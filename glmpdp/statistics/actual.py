@@ -153,7 +153,7 @@ def actual_vs_expected(
     >>> import glmpdp as gp
     >>> model = gp.explain("true_rate", gp.datasets.motor(9000), exposure="expo", target="nclaims")
     >>> gp.actual_vs_expected(model, "age", bins=[17, 40, 90]).table.ratio.round(1).tolist()
-    [1.0, 1.0]
+    [1.0, 0.9]
     """
     explainer = as_explainer(model)
     require_level(level)

@@ -64,6 +64,7 @@ def lift(model: Any, *, bins: int = 10) -> Lift:
     """Sort the records by prediction, and set actual against expected in bins of equal weight.
 
     Records with equal predictions are shared between bins pro rata, so their order cannot matter.
+    Controls are no rating factors, and play no part in the sorting.
 
     Parameters
     ----------
@@ -86,7 +87,7 @@ def lift(model: Any, *, bins: int = 10) -> Lift:
     explainer = as_explainer(model)
     require_count("bins", bins, 1, 1000)
     evidence = Evidence(explainer, "lift")
-    ranking = Ranking(explainer.fitted, evidence.weights)
+    ranking = Ranking(explainer.price, evidence.weights)
     columns = {
         "weight": evidence.total / bins,
         "actual": ranking.bin_means(evidence.actual, bins),

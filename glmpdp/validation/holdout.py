@@ -75,8 +75,8 @@ def challenged(case: Case, comparisons: list[Comparison], search: Search | None)
             share = (scores.deviance(evidence, family, mended).value - own.value) / gap.value
             closed = words.ALL_CLOSED if share >= 1 else say(words.CLOSED, share=max(share, 0))
         ginis = {
-            "ours": scores.gini(evidence, ours).value,
-            "theirs": scores.gini(evidence, theirs).value,
+            "ours": scores.gini(evidence, model.price).value,
+            "theirs": scores.gini(evidence, rival.price).value,
         }
         facts = {"label": rival.label, "gain": -gap.value / own.value, "closed": closed, **ginis}
         findings.append(found("challenger", None, size, words.CHALLENGER, **facts))
