@@ -6,19 +6,20 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.data.bins import record_bins
+from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
 from glmpdp.explainer import Explainer
 from glmpdp.statistics.breakdown import breakdown
 
 BINS, LEVELS = 20, 200  # in which a column of rates is read
 SWEEPS = 25
-REST = "other"
+REST, CAP = "other", "cap"
 
 
-def log_parts(model: Explainer, lent: Sequence[str]) -> dict[str, Array]:
-    """Each feature's part in the logarithm of the price. A column of rates borrows features."""
+def _log_parts(model: Explainer) -> dict[str, Array]:
+    """Each feature's part in the logarithm of the price."""
     if not model.model.has_curves:
-        return _backfitted(model, lent)
+        return {}
     found = breakdown(model)
     scale: Array | float = 1.0
     if model.link != "log":
@@ -32,14 +33,28 @@ def log_parts(model: Explainer, lent: Sequence[str]) -> dict[str, Array]:
             chord = np.log(model.fitted / link.inverse(base)) / (eta - base)
             tangent = link.slope(eta, model.fitted) / model.fitted
         scale = np.where(np.abs(eta - base) > 1e-9, chord, tangent)
-    parts = found.table.drop(columns=list(model.controls))
-    return {name: column.to_numpy() * scale for name, column in parts.items()}  # type: ignore[misc]
+    table = found.table.drop(columns=list(model.controls))
+    parts = {name: table[name].to_numpy() * scale for name in table}
+    # The breakdown averages over the records' own controls, and the price holds them fixed.
+    partners = model.partners_of(model.controls) if model.terms else list(parts)
+    left = np.log(model.price) - sum(parts.values())
+    return _backfitted(model.records, partners, left, parts) if model.controls else parts
 
 
-def _backfitted(model: Explainer, names: Sequence[str]) -> dict[str, Array]:
-    """The one-way factors that come nearest to a column of rates."""
-    records = model.records
-    left = np.log(model.fitted) - records.mean(np.log(model.fitted))
+def _borrowed(
+    rates: Explainer, names: Sequence[str], other: Explainer, parts: dict[str, Array]
+) -> dict[str, Array]:
+    """The parts of a column of rates. Where it is like the other model, only the gap is binned."""
+    logs, gaps = np.log(rates.price), np.log(rates.price / other.price)
+    left, start = (gaps, parts) if parts and gaps.var() < logs.var() else (logs, {})
+    return _backfitted(rates.records, names, left, start)
+
+
+def _backfitted(
+    records: Records, names: Sequence[str], left: Array, start: dict[str, Array]
+) -> dict[str, Array]:
+    """Some parts, plus the one-way factors that come nearest to what they leave."""
+    left -= records.mean(left)
     codes = {
         name: record_bins(
             records.distribution(name),
@@ -63,14 +78,20 @@ def _backfitted(model: Explainer, names: Sequence[str]) -> dict[str, Array]:
             largest = max(largest, np.abs(step).max())
         if largest < 1e-4:
             break
-    return {name: factors[name][own] for name, own in codes.items()}
+    return start | {name: start.get(name, 0) + factors[name][own] for name, own in codes.items()}
 
 
-def parts_of_change(current: Explainer, proposed: Explainer, ratios: Array) -> pd.DataFrame:
-    """Records by feature, and then the rest. A row adds up to the logarithm of its ratio."""
+def parts_of_change(
+    current: Explainer, proposed: Explainer, factor: float, capped: Array | None
+) -> pd.DataFrame:
+    """Records by feature, then the rest, then the cap. A row adds up to its log change."""
     names = list(dict.fromkeys([*proposed.features, *current.features]))
-    before, after = log_parts(current, names), log_parts(proposed, names)
+    before, after = _log_parts(current), _log_parts(proposed)
+    before = before if current.model.has_curves else _borrowed(current, names, proposed, after)
+    after = after if proposed.model.has_curves else _borrowed(proposed, names, current, before)
     parts = {n: after.get(n, 0) - before.get(n, 0) for n in dict.fromkeys([*after, *before])}
-    rest = REST + "_" * (REST in parts)
-    parts[rest] = np.log(ratios) - sum(parts.values())
+    free = np.log(factor * proposed.price / current.price)
+    parts[REST + "_" * (REST in parts)] = free - sum(parts.values())
+    if capped is not None:
+        parts[CAP + "_" * (CAP in parts)] = np.log1p(capped) - free
     return pd.DataFrame(parts, proposed.records.book.index)

@@ -15,7 +15,7 @@ from glmpdp.data.rows import Array
 from glmpdp.errors import GlmpdpError, unwarned
 from glmpdp.explainer import Explainer
 from glmpdp.pricing.drivers import parts_of_change
-from glmpdp.pricing.tariff import Tariff
+from glmpdp.pricing.tariff import RateTables, Tariff
 from glmpdp.readers.registry import carries_data
 from glmpdp.results import Deferred, Result
 from glmpdp.statistics.segments import read_edges, segments
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 EDGES = (-0.5, -0.25, -0.1, -0.05, 0.05, 0.1, 0.25, 0.5)
 LARGE = 0.25  # a change that the summary counts
+STILL = 0.001  # the spread of changes under which nothing drives them
 SEGMENTS = 10
 PER_RECORD = 0.7  # the slope on log exposure, from which a column holds amounts and not rates
 
@@ -43,9 +44,9 @@ class Impact(Result):
         target also `actual`, `loss_ratio_current` and `loss_ratio_proposed`.
     drivers : DataFrame
         By feature, largest first: the `spread` of its part in the log change, and its `share` of
-        the variance of that change.
+        the variance of that change. Both are before any cap.
     parts : DataFrame
-        Records by feature, and "other". A row adds up to the record's log(1 + change).
+        Records by feature, "other" and any "cap". A row adds up to the record's log(1 + change).
     factor : float
         By which the proposed prices were scaled.
     """
@@ -65,14 +66,26 @@ class Impact(Result):
     @property
     def drivers(self) -> pd.DataFrame:
         weights = self._records.weights / self._records.weights.sum()
-        parts = self.parts - weights @ self.parts
+        parts = self.parts if self.cap is None else self.parts.iloc[:, :-1]
+        parts = parts - weights @ parts
         change = parts.sum(axis=1).to_numpy()
         found = {
             "spread": np.sqrt(weights @ parts**2),
             "share": (weights * change) @ parts / (weights @ change**2 or 1),
         }
-        table = pd.DataFrame(found).iloc[:-1].rename_axis("feature")
+        is_still = weights @ change**2 < STILL**2
+        table = pd.DataFrame(found).iloc[: 0 if is_still else -1].rename_axis("feature")
         return table.sort_values("spread", ascending=False, kind="stable")
+
+    @property
+    def explained(self) -> str:
+        shares = self.drivers["share"]
+        return (
+            "The factors' one-way effects together explain "
+            f"{np.clip(shares.sum(), 0, 1):.0%} of it."
+            + " Some offset others, and so have negative shares."
+            * bool(shares.min() < -0.01)
+        )
 
     @property
     def title(self) -> str:
@@ -112,8 +125,9 @@ class Impact(Result):
                 f"{name} ({percent(share)})" for name, share in drivers["share"].head(3).items()
             )
             notes.append(
-                f"Shares of the variance of the change: {listing(leading)}; no one-way effect "
-                f"explains {percent(max(1 - drivers['share'].sum(), 0))}."
+                "Largest shares of the variance of the "
+                f"change{' before the cap' * bool(self.cap)}: "
+                f"{listing(leading)}. {self.explained}"
             )
         return notes
 
@@ -196,7 +210,8 @@ def impact(
         Each is a model as `compare` takes it, a `Tariff`, or the name of a column of rates at any
         level of loading. Controls are priced at their stated values.
     data
-        The book. By default the records of the first of the two that has any.
+        The book. By default the records of whichever is an `Explainer`, or else has any; the
+        proposed one where both do.
     rebalance
         Scale the proposed prices to the current total.
     cap
@@ -215,11 +230,11 @@ def impact(
     >>> book = pd.DataFrame({"old": [100, 100, 100], "new": [1, 2, 3]})
     >>> gp.impact("old", "new", book).changes.tolist()
     [-0.5, 0.0, 0.5]
-    >>> gp.impact("old", "new", book, cap=0.2).changes.round(6).tolist()
-    [-0.2, 0.0, 0.2]
+    >>> (100 * (1 + gp.impact("old", "new", book, cap=0.2).changes)).round(6).tolist()
+    [80.0, 100.0, 120.0]
     """
-    limits = _read_cap(cap)
-    cuts = np.array(EDGES) if edges is None else read_edges("edges", edges)
+    limits = read_cap(cap)
+    cuts = np.clip(EDGES, *limits or (-1, np.inf)) if edges is None else read_edges("edges", edges)
     old, new = _aligned(current, proposed, data)
     records = new.records
     before, after = old.price, new.price
@@ -227,47 +242,55 @@ def impact(
     factor = total / float(records.weights @ after)
     if limits is not None:
         factor = _held_factor(records.weights * before, after / before, limits, total)
-    ratios = factor * after / before
-    changes = ratios - 1
+    changes = factor * after / before - 1
     capped = (
         0.0
         if limits is None
         else records.mean(1.0 * ((changes < limits[0]) | (changes > limits[1])))
     )
     if limits is not None:
-        changes, ratios = changes.clip(*limits), ratios.clip(1 + limits[0], 1 + limits[1])
+        changes = changes.clip(*limits)
     breaks = np.unique([-np.inf, *cuts, np.inf])
     # Rounded, so that a change that is held at a cap stays on its side of that edge.
     codes = np.searchsorted(breaks, changes.round(12) + 1e-13 * (changes < 0)) - 1
     table = _totals(
         records, before, changes, codes, pd.IntervalIndex.from_breaks(breaks, name="change")
     )
+    pairs = (proposed, new), (current, old)
+    names = ["tariff" if isinstance(given, Tariff) else one.model.name for given, one in pairs]
     filled = np.flatnonzero(table["records"])
     return Impact(
         table.iloc[filled[0] : filled[-1] + 1],
-        replace(new.context, label=f"{new.model.name} against {old.model.name}"),
+        replace(new.context, label=" against ".join(names)),
         pd.Series(changes, records.book.index, name="change"),
         float(factor),
         limits,
         capped,
         records,
         before,
-        Deferred(lambda: parts_of_change(old, new, ratios)),
+        Deferred(lambda: parts_of_change(old, new, factor, None if limits is None else changes)),
     )
 
 
 def _aligned(current: Any, proposed: Any, data: Any) -> tuple[Explainer, Explainer]:
     """Both on the records where each has a price above zero."""
     models = {"proposed": proposed, "current": current}
-    models = {k: one.price if isinstance(one, Tariff) else one for k, one in models.items()}
-    if not any(isinstance(one, Explainer) or carries_data(one) for one in models.values()):
+    tariffs = {k: one for k, one in models.items() if isinstance(one, Tariff)}
+    leads = {k: one for k, one in models.items() if isinstance(one, Explainer)}
+    leads = leads or {k: one for k, one in models.items() if carries_data(one)}
+    if tariffs and not leads:  # its model knows the records, the weights and the outcomes
+        leads = {"the tariff's model": next(iter(tariffs.values())).model}
+    for label, rates in tariffs.items():
+        frame = rates.model.records.book.frame if data is None else data
+        models[label] = explain(RateTables(rates), frame, link="log")
+    if not leads:
         if data is None:
             raise GlmpdpError(
                 "Neither set of prices has records of its own. Pass the book as data=."
             )
         models["proposed"] = explain(models["proposed"], data)
-    bound, _ = align(models, data)
-    new, old = bound.values()
+    bound, _ = align(leads | models, data)
+    new, old = bound["proposed"], bound["current"]
     usable = (old.price > 0) & (new.price > 0)
     if not usable.all():
         kept = new.records.without(
@@ -283,18 +306,20 @@ def _aligned(current: Any, proposed: Any, data: Any) -> tuple[Explainer, Explain
 
 
 def _require_rates(one: Explainer) -> None:
-    exposure = one.records.exposure
+    records = one.records
+    exposure = records.prior if records.exposure is None else records.exposure
     if one.model.has_curves or exposure is None or not np.ptp(exposure[exposure > 0]):
         return
     slope = np.polyfit(np.log(exposure[exposure > 0]), np.log(one.price[exposure > 0]), 1)[0]
     if slope > PER_RECORD:
         raise GlmpdpError(
-            f"{one.model.response!r} grows in proportion to {one.records.per}, so it is an amount "
+            f"{one.model.response!r} grows in proportion to {one.context.weight}, so it is "
+            "an amount "
             "for each record and not a rate. Divide it by the exposure."
         )
 
 
-def _read_cap(cap: Any) -> tuple[float, float] | None:
+def read_cap(cap: Any) -> tuple[float, float] | None:
     if cap is None:
         return None
     ends: Any = (-float(cap), cap) if isinstance(cap, Real) else cap

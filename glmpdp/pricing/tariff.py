@@ -12,17 +12,19 @@ import pandas as pd
 
 from glmpdp.binding.explain import as_explainer
 from glmpdp.binding.home import at_home
+from glmpdp.binding.preparation import read
 from glmpdp.data.book import Book, as_frame
 from glmpdp.data.column import Column
 from glmpdp.data.distribution import heaviest
 from glmpdp.data.grid import require_cells
 from glmpdp.data.rows import ALL, Array
+from glmpdp.derivation.one_hot import OTHER
 from glmpdp.errors import GlmpdpError, warn
 from glmpdp.explainer import Explainer
 from glmpdp.plots.backdrop import value_range
 from glmpdp.pricing.banding import make_bands
 from glmpdp.pricing.bands import Bands
-from glmpdp.results import Deferred, Result
+from glmpdp.results import Result
 from glmpdp.statistics.effects import stacked
 from glmpdp.statistics.partial import backdrops
 from glmpdp.statistics.scales import critical, standard_errors
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LEVEL = 0.95
+NOTICED = 0.001  # the least change of the total that is mentioned
 UNBOUNDED = 10.0  # the standard error of a log relativity that rests on no claim
 
 
@@ -70,11 +73,21 @@ class Tariff(Result):
     base: Mapping[str, int]  # the position of each feature's base band
     controls: Mapping[str, Any]
     tables: Mapping[tuple[str, ...], pd.DataFrame]  # one-way and two-way, by their features
-    _backdrops: Deferred[dict[str, Any]]
+    model: Explainer  # on its own records
 
     @property
     def pairs(self) -> dict[str, pd.DataFrame]:
         return {":".join(map(str, k)): t.copy() for k, t in self.tables.items() if len(k) == 2}
+
+    @property
+    def shortfall(self) -> str:
+        """In words, what pricing at the controls' stated values does to the total."""
+        model = self.model
+        change = model.records.mean(model.price) / model.records.mean(model.fitted) - 1
+        return (
+            f"On the model's own records, these prices bring in {percent(abs(change))} "
+            f"{'more' if change > 0 else 'less'} than it expects them to cost."
+        ) * bool(abs(change) >= NOTICED)
 
     @property
     def title(self) -> str:
@@ -94,7 +107,7 @@ class Tariff(Result):
         )
         return [
             gap if self.error.max > 1e-9 else "The tables reproduce the model exactly.",
-            *[f"The base rate is at {held}."] * bool(held),
+            *[f"The base rate is at {held}. {self.shortfall}".strip()] * bool(held),
             *[f"Multiply also by the two-way tables of {listing(self.pairs, 10)} (.pairs)."]
             * bool(self.pairs),
         ]
@@ -104,7 +117,7 @@ class Tariff(Result):
 
         A number beyond the outer bands takes the outer band. An unseen level is an error.
         """
-        book = Book(as_frame(data))
+        book = Book(self._with_features(as_frame(data)))
         rates = _priced(self.base_rate, self.bands, self.tables, book)
         if lost := int(np.isnan(rates).sum()):
             warn(
@@ -113,13 +126,32 @@ class Tariff(Result):
             )
         return pd.Series(rates, book.index, name=self.context.unit)
 
+    def _with_features(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Of a design, with the features that its indicator columns spell."""
+        model = self.model
+        for name in (name for name in self.bands if model.derived.moved_by([name])):
+            levels = self.bands[name].values
+            if name not in frame:
+                spelt = read(model.specification.on(frame))[2].series(name)
+                base = levels.difference(spelt.astype("category").cat.categories)
+                named = {OTHER: base[0]} if len(base) == 1 else {}
+                frame = frame.assign(**{name: spelt.astype(object).replace(named).to_numpy()})
+            elif OTHER in levels and not frame[name].dropna().isin(levels).all():
+                raise GlmpdpError(
+                    f"The data has a level of {name!r} that the tariff lacks. A fit of indicator "
+                    f"columns calls its base level {OTHER!r}: to name it, make the tariff from "
+                    "explain(fit, data), with the raw data."
+                )
+        return frame
+
     def plot(self, ax: Any = None) -> Figure:
         """Each feature's relativities, as steps at their edges, on one scale."""
         from glmpdp.plots.curves import curves
         from glmpdp.plots.style import panels
 
         drawn = []
-        for name, backdrop in self._backdrops().items():
+        varied = [name for name in self.bands if not self.model.is_constant(name)]
+        for name, backdrop in backdrops(self.model, varied).items():
             bands, own = (
                 self.bands[name],
                 self.tables[name,].rename(columns={"relativity": "estimate"}),
@@ -153,6 +185,17 @@ class Tariff(Result):
             )
 
         return panels([functools.partial(draw, *one) for one in drawn], "relativity", ax)
+
+
+class RateTables:
+    """A tariff as a model that can be bound to data."""
+
+    def __init__(self, rates: Tariff) -> None:
+        self.feature_names_in_ = list(rates.bands)
+        self._price = functools.partial(_priced, rates.base_rate, rates.bands, rates.tables)
+
+    def predict(self, frame: pd.DataFrame) -> Array:
+        return self._price(Book(frame))
 
 
 def _priced(
@@ -255,7 +298,7 @@ def tariff(
         pricer.base,
         dict(explainer.controls),
         tables,
-        Deferred(lambda: backdrops(explainer, [n for n in names if not explainer.is_constant(n)])),
+        explainer,
     )
 
 
