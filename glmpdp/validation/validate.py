@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmpdp.binding.bind import bind
 from glmpdp.binding.explain import as_explainer, explain
 from glmpdp.binding.home import at_home, sides_of
 from glmpdp.checks.diagnosis import Diagnosis, check, read_thresholds
@@ -23,6 +24,7 @@ from glmpdp.refitting.refit import obstacle
 from glmpdp.refitting.search import Search
 from glmpdp.refitting.stability import Stability, stability
 from glmpdp.refitting.suggest import suggestions
+from glmpdp.text import listing
 from glmpdp.thresholds import DEFAULT, Thresholds
 from glmpdp.validation import coefficients, faults, residual_tests, structure
 from glmpdp.validation import holdout as new
@@ -112,10 +114,18 @@ def validate(
         ):
             home = at_home(other)
         other = _unseen(other)
+        if other is not None and not (has_weight := other.records.weights > 0).all():
+            # Such as the policies with no claim, for a severity model.
+            other = bind(
+                replace(other.specification, rows=other.records.book.positions[has_weight])
+            )
         columns = {
             n for one in (home, other) if one is not None for n in one.records.book.frame.columns
         }
         excluded = read_exclusions(exclude, columns)
+        rated = home.derived.raw(home.model.read_columns)
+        if used := [n for n in excluded if n in rated and n not in home.controls]:
+            warn(words.EXCLUDED_BUT_USED.format(names=listing(used)))
         excluded += [one for one in (current, challenger) if isinstance(one, str)]
         if period is not None:
             periods(home, period)
@@ -287,6 +297,9 @@ def _sides(case: Case, ledger: _Ledger) -> dict[str, Validation]:
             if f.severity != "note" or f.kind in OF_SIDES
         ]
         ledger.ran |= {k for k in OF_SIDES if own.checked.loc[k, "status"] != "skipped"}
+        ledger.skipped |= {
+            k: why for k, why in own.checked["reason"].items() if why and k in OF_SIDES
+        }
     return parts
 
 

@@ -40,6 +40,7 @@ NO_HOLDOUT = "no holdout was given"
 NOT_A_HOLDOUT = (
     "The other records are ones that the model was fitted on, so they are not used as a holdout."
 )
+EXCLUDED_BUT_USED = "The model rates on {names}, which the validation was told to exclude."
 NO_PERIOD = "no period was given"
 NO_DIRECTIONS = "no directions were given"
 NO_CHALLENGER = "no challenger was given"
@@ -105,10 +106,12 @@ EXPOSURE_LEFT_OUT = (
     "Fit again with {feature:name} as the exposure.",
 )
 EXPOSURE_POWER = (
-    "The outcome is not in proportion to {exposure:name}: twice the exposure brings {double:3} "
-    "times as much, not 2. Short records are {side}priced, and {size:%} of total expected is at "
-    "stake.",
-    "Find out why, as when a claim ends a policy. Allow for it in the fit, and price a full term.",
+    "The outcome is not in proportion to the exposure ({exposure:name}): twice as much of "
+    "it brings "
+    "{double:3} times the outcome, not 2. Short records are {side}priced, and {size:%} of total "
+    "expected is at stake.",
+    "Find out why, as when a claim ends a policy. If the fit allows for it, check that the tariff "
+    "still covers the book's cost.",
 )
 
 SEGMENT = (
@@ -200,5 +203,5 @@ CHECK_REMEDIES = {
     "cancellation": "Price from the two factors together.",
     "average_record": "Quote the average curve, not one typical risk.",
     "extrapolation": "Do not quote the curve's level there as a real policy's price.",
-    "thin_ends": "Hold the price level there, or merge it with its neighbour.",
+    "thin_ends": "Hold the price level there, or merge it with similar risks.",
 }

@@ -117,3 +117,12 @@ def test_a_holdout_comparison_with_continuous_features_pickles(book, fit):
         fit, gp.datasets.motor(900, seed=4).query("25 < age < 70"), current="true_rate"
     )
     assert str(pickle.loads(pickle.dumps(found))) == str(found)
+
+
+def test_a_severitys_holdout_is_its_claims_and_an_excluded_factor_in_use_is_said(book):
+    claims, other = book[book.nclaims > 0], gp.datasets.motor(5000, seed=5)
+    formula = "I(amount / nclaims) ~ power + sex"
+    fit = smf.glm(formula, claims, family=GAMMA, var_weights=claims.nclaims).fit()
+    found = gp.validate(fit, other, exclude=["sex", "zone"])
+    assert len(found.holdout.records) == (other.nclaims > 0).sum()
+    assert any("rates on sex," in text for text in found.warnings)
