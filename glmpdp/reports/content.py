@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmpdp.data.agreement import DOUBLE, agree
 from glmpdp.errors import GlmpdpError, did_you_mean, unwarned, warn
+from glmpdp.pricing.impact import read_cap
 from glmpdp.pricing.tariff import Tariff, obstacle, tariff
 from glmpdp.progress import progress
 from glmpdp.reports import figures, model_sections, price_sections
@@ -41,16 +43,20 @@ class Brief:
     author: str | None
     purpose: str | None
     notes: Mapping[Any, str]
+    tariff: Tariff | None
+    cap: Any
 
 
 def make_pack(found: Validation, brief: Brief) -> Pack:
     readers = Audience(found, brief.names)
     notes = _notes(readers, brief.notes)
+    if read_cap(brief.cap) and found.current is None:
+        raise GlmpdpError("cap limits the change from the current prices. Give validate current=.")
     with unwarned() as raised:
         curves = _curves(readers, brief.features)
         size = found.model.records.mean(np.abs(found.model.fitted)) or 1
         order = pd.Series({one.features[0]: one.movement / size for one in curves}, dtype=float)
-        lifted, rates = model_sections.lifts(readers), _tariff(readers)
+        lifted, rates = model_sections.lifts(readers), _tariff(readers, brief.tariff)
         rivals = [one for one in found.comparisons if CURRENT not in one.models]
         sections = [
             _other_findings(readers),
@@ -65,7 +71,9 @@ def make_pack(found: Validation, brief: Brief) -> Pack:
             ),
             *(price_sections.challenger_section(readers, one) for one in rivals),
             None if rates is None else price_sections.tariff_section(readers, rates),
-            None if found.current is None else price_sections.impact_section(readers),
+            None
+            if found.current is None
+            else price_sections.impact_section(readers, brief.tariff, brief.cap),
         ]
         summary = _summary(readers, brief, lifted, curves)
     sections.append(_method(readers, [*found.warnings, *raised]))
@@ -106,11 +114,21 @@ def _curves(readers: Audience, features: Sequence[str] | None) -> list[Partial]:
     return sorted(curves, key=lambda one: -one.movement)
 
 
-def _tariff(readers: Audience) -> Tariff | None:
-    if obstacle(readers.model) or readers.found.hidden:
+def _tariff(readers: Audience, given: Tariff | None) -> Tariff | None:
+    model = readers.model
+    if given is not None and not (
+        isinstance(given, Tariff)
+        and len(given.model.records) == len(model.records)
+        and agree(given.model.price, model.price, DOUBLE)
+    ):
+        raise GlmpdpError(
+            "tariff must be a Tariff of the model that is validated, with the same controls. Make "
+            "it with tariff(model)."
+        )
+    if obstacle(model) or readers.found.hidden:
         return None
     try:
-        return tariff(readers.model)
+        return given or tariff(model)
     except GlmpdpError as error:
         warn(f"There is no tariff. {error}")
         return None
@@ -133,9 +151,9 @@ def _summary(
         f"The model predicts {readers.unit}. It is examined on "
         f"{counted(len(model.records))}{tested}."
     ]
-    leading = [_reach(readers, one) for one in curves[:3] if one.movement > 0]
-    if leading:
-        text[0] += f" It depends most on {listing(leading)}."
+    if leading := [one for one in curves[:3] if one.movement > 0]:
+        text[0] += f" It depends most on {listing(readers.name(p.features[0]) for p in leading)}."
+        text[0] += _reach(readers, leading[0])
     if not lifted:
         text.append("The actual outcomes were not given, so nothing here tests the predictions.")
     items = [readers.item(one) for one in readers.found.of_severity("fault", "concern")]
@@ -183,8 +201,11 @@ def _reach(readers: Audience, curve: Partial) -> str:
         readers.name(curve.features[0]),
     )
     if values.nunique() < 2:
-        return name
-    return f"{name} (from {show(values.min(), 3)} to {show(values.max(), 3)})"
+        return ""
+    return (
+        f" On its own, {name} moves the mean prediction from {show(values.min(), 3)} to "
+        f"{show(values.max(), 3)}."
+    )
 
 
 def _other_findings(readers: Audience) -> Section | None:
@@ -206,8 +227,8 @@ def _factors(readers: Audience, curves: list[Partial], rates: Tariff | None) -> 
     if readers.samples:
         text[0] += (
             " Actual and expected are those of the records that have the value, and so "
-            "also reflect "
-            "their other factors. A/E is actual over expected."
+            "also reflect their other factors. A/E is actual over expected, and is blank where "
+            "there are very few records."
         )
     bounds = "Low and High bound a 95% interval. " * bool(curves[0].table["lower"].notna().any())
     text.append(f"{bounds}Share is of {readers.weight}.")

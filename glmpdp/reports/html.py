@@ -83,6 +83,8 @@ def _cells(column: pd.Series, form: str | None) -> list[str]:
     def cell(value: float) -> str:
         if np.isnan(value):
             return ""
+        if form == "g":
+            return show(value, 3)
         if form == "p":
             return "< 0.001" if value < 0.001 else f"{value:.3f}"
         return (

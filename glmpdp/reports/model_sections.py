@@ -97,7 +97,8 @@ def term_exhibits(readers: Audience) -> list[Exhibit]:
     )
     notes = [
         "Each term is dropped in turn, and the model fitted again. A large p-value, or a fall in "
-        "AIC, marks a term that adds little. GVIF measures overlap with other terms, and is large "
+        "AIC at this dispersion, marks a term that adds little. GVIF measures overlap with "
+        "other terms, and is large "
         "by design for a factor that also interacts.",
         f"Deviance {show(found.deviance, 6)}, against {show(found.null_deviance, 6)} with no "
         f"factors; dispersion {show(found.dispersion)}"
@@ -114,7 +115,11 @@ def term_exhibits(readers: Audience) -> list[Exhibit]:
         titles = {"estimate": "Estimate", "std_error": "Error", "p_value": "p-value"}
         table = found.coefficients[list(titles)].rename(columns=titles).rename(index=readers.term)
         exhibits.append(
-            Exhibit("Coefficients", table.rename_axis("Coefficient"), formats={"p-value": "p"})
+            Exhibit(
+                "Coefficients",
+                table.rename_axis("Coefficient"),
+                formats={"Estimate": "g", "Error": "g", "p-value": "p"},
+            )
         )
     return exhibits
 

@@ -17,7 +17,7 @@ class Exhibit:
     table: pd.DataFrame | None = None
     draw: Callable[[], Any] | None = None  # returns an Axes or a Figure
     notes: Sequence[str] = ()
-    formats: Mapping[str, str] = field(default_factory=dict)  # by column: "%", "+%", "p" or "x"
+    formats: Mapping[str, str] = field(default_factory=dict)  # by column: %, +%, g, p or x
     series: Sequence[str] = ()  # the columns that a spreadsheet's chart shows
     is_printed: bool = True  # False for a table that only the workbook has
 

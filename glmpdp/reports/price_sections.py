@@ -1,5 +1,6 @@
 """The sections that a pack has only where they were given: challenger, tariff and impact."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,8 @@ from glmpdp.reports.audience import Audience
 from glmpdp.reports.model_sections import MOST_PANELS, WITHHELD
 from glmpdp.reports.pack import Exhibit, Section
 from glmpdp.text import percent, show
+
+LEAST_RATIO = 0.01  # under which a loss ratio must be one of claim counts to premium
 
 
 def _sentence(text: str) -> str:
@@ -115,6 +118,7 @@ def tariff_section(readers: Audience, rates: Tariff) -> Section:
             f"most {percent(rates.error.max)}."
         ),
     ]
+    text[0] = f"{text[0]} {rates.shortfall}".strip()
     if readers.found.of_severity("fault"):
         text.insert(
             0, "This tariff must not be used until the fault on the first page is put right."
@@ -129,19 +133,30 @@ def tariff_section(readers: Audience, rates: Tariff) -> Section:
     return Section("tariff", "Tariff", text, exhibits)
 
 
-def impact_section(readers: Audience) -> Section:
-    found = readers.found
+def impact_section(readers: Audience, rates: Tariff | None, cap: Any) -> Section:
+    found, on = readers.found, readers.found.holdout or readers.model
     try:
-        change = readers.named(impact(found.current, found.holdout or found.model))
+        change = readers.named(
+            impact(found.current, on, cap=cap)
+            if rates is None
+            else impact(found.current, replace(rates, model=on), on.records.book.frame, cap=cap)
+        )
     except GlmpdpError as error:
         return Section("impact", "Impact", [f"Not shown. {readers.plain(str(error))}"])
     down, up = change.share_moving(LARGE)
     current = (
         readers.name(found.current) if isinstance(found.current, str) else "the current prices"
     )
+    held = ""
+    if change.cap is not None:
+        held = (
+            f" Changes are limited to between {change.cap[0]:+.1%} and {change.cap[1]:+.1%}, which "
+            f"binds for {percent(change.capped)} of the book."
+        )
     text = [
-        f"The model's prices are scaled to the same total as {current}"
-        f"{', on the holdout' * (found.holdout is not None)}. Then {percent(up)} of the book pays "
+        f"The {'tariff' if rates else 'model'}'s prices are scaled to the same total as {current}"
+        f"{', on the holdout' * (found.holdout is not None)}.{held} Then {percent(up)} of "
+        "the book pays "
         f"over {LARGE:.0%} more, and {percent(down)} over {LARGE:.0%} less."
     ]
     titles = {
@@ -161,8 +176,10 @@ def impact_section(readers: Audience) -> Section:
         "a real gap. Where that on proposed prices falls with the change, they go too far."
     ] * ("Actual" in table)
     ratios = table.filter(like="Loss ratio")
-    # Claim counts over premium are too small to read as percentages.
-    formats = dict.fromkeys(ratios, "%") if ratios.median().max() > 0.01 else {}
+    formats = dict.fromkeys(ratios, "%")
+    if ratios.median().max() < LEAST_RATIO:
+        formats = {}
+        notes.append("The outcome is not money, so read these ratios only against each other.")
     exhibits = [
         Exhibit(
             "Who pays more, and who less",
@@ -178,8 +195,7 @@ def impact_section(readers: Audience) -> Section:
             index=readers.name
         )
         note = (
-            "No single factor of the model explains the other "
-            f"{percent(max(1 - drivers['share'].sum(), 0))}."
+            f"The variance is that of the change{' before the cap' * bool(cap)}. {change.explained}"
         )
         exhibits.append(
             Exhibit(

@@ -9,6 +9,7 @@ from typing import Any
 from glmpdp.checks.diagnosis import read_thresholds
 from glmpdp.comparison.compare import Comparison
 from glmpdp.errors import GlmpdpError, unwarned
+from glmpdp.pricing.tariff import Tariff
 from glmpdp.thresholds import DEFAULT, Thresholds
 from glmpdp.validation.result import Validation
 from glmpdp.validation.validate import validate, validate_first
@@ -25,6 +26,8 @@ def report(
     author: str | None = None,
     purpose: str | None = None,
     notes: Mapping[Any, str] | None = None,
+    tariff: Tariff | None = None,
+    cap: Any = None,
 ) -> Path:
     """Write the pack that a committee signs, as one HTML page or an Excel workbook.
 
@@ -49,6 +52,11 @@ def report(
     notes
         Your commentary, by feature or by section: "summary", "model", "performance", "stability",
         "factors", "challenger", "tariff", "impact" or "method".
+    tariff
+        Your own `Tariff` of the model, for the tables, the calculator and the impact. By default
+        the pack makes one with the defaults, and shows the impact of the model's own prices.
+    cap
+        On the changes from the current prices, as `impact` takes it.
 
     Returns
     -------
@@ -86,7 +94,9 @@ def report(
     target = path.resolve()
     if not target.parent.is_dir():
         raise GlmpdpError(f"The folder {str(path.parent)!r} does not exist. Create it first.")
-    brief = Brief(title, features, dict(names or {}), author, purpose, dict(notes or {}))
+    brief = Brief(
+        title, features, dict(names or {}), author, purpose, dict(notes or {}), tariff, cap
+    )
     pack = make_pack(_validation(model_or_comparison, read_thresholds(thresholds)), brief)
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".glmpdp") as folder:

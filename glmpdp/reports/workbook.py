@@ -12,7 +12,7 @@ from glmpdp.reports.pack import Exhibit, Pack, Section
 from glmpdp.reports.sheets import Sheet, Styles
 from glmpdp.text import decimals
 
-FORMATS = {"%": "0.0%", "+%": "+0.0%;-0.0%;0.0%", "x": "0.000", "p": "0.0000"}
+FORMATS = {"%": "0.0%", "+%": "+0.0%;-0.0%;0.0%", "x": "0.000", "p": "0.0000", "g": "General"}
 COLOURS = ["#0173B2", "#D55E00", "#029E73", "#CC78BC"]
 CHART_ROWS = 13
 

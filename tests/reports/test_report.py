@@ -251,3 +251,18 @@ def test_bad_paths(d, tmp_path):
     ]:
         with pytest.raises(gp.GlmpdpError, match=cause):
             gp.report(fit, tmp_path / name)
+
+
+def test_the_pack_holds_the_users_own_tariff_and_its_capped_impact(book, tmp_path):
+    book = book.assign(premium=300.0)
+    fit = poisson("nclaims ~ age + zone", book)
+    rates, found = gp.tariff(fit, bands={"age": [30, 50]}), gp.validate(fit, current="premium")
+    page = Page(gp.report(found, tmp_path / "a.html", tariff=rates, cap=0.2))
+    assert list(page.table("age", "Relativity").index) == rates.bands["age"].labels
+    assert f"{rates.base_rate:.6g}" in page.text
+    counts = page.table("Change", "Records").Records.str.replace(",", "").astype(int)
+    assert counts.tolist() == gp.impact("premium", rates, cap=0.2).table.records.tolist()
+    with pytest.raises(gp.GlmpdpError, match="the model that is validated"):
+        gp.report(found, tmp_path / "a.html", tariff=gp.tariff(poisson("nclaims ~ age", book)))
+    with pytest.raises(gp.GlmpdpError, match="current="):
+        gp.report(fit, tmp_path / "a.html", cap=0.2)
