@@ -39,4 +39,7 @@ rates.plot().savefig("tariff.png", dpi=120)
 change.plot().savefig("impact.png", dpi=120)
 gp.breakdown(model).plot(row=book.index[0]).figure.savefig("waterfall.png", dpi=120)
 found = gp.validate(model, current="premium", period="year")
-print("\nWrote tariff.png, impact.png, waterfall.png and", gp.report(found, "rate_review.html"))
+print(
+    "\nWrote tariff.png, impact.png, waterfall.png and",
+    gp.report(found, "rate_review.html", tariff=rates),
+)

@@ -21,7 +21,7 @@ RESULTS = [
 FUNCTIONS = [value for value in map(vars(gp).get, gp.__all__) if inspect.isfunction(value)]
 OUTPUTS = {
     "rate_review.py": ("With changes capped at 15%", "rate_review.html"),
-    "quickstart.py": ("Diagnosis of nclaims per expo", "quickstart.png"),
+    "quickstart.py": ("zone is not in the model", "quickstart.png"),
     "pure_premium.py": ("pure premium per expo", "pure_premium.png"),
     "worked_examples.py": ("[cancellation]", "fan_out.png"),
     "glm_against_boosting.py": ("age:sex", "glm_against_boosting.html"),
