@@ -26,6 +26,7 @@ from glmpdp.structure.families import Family
 from glmpdp.structure.terms import Term, through
 from glmpdp.text import counted, listing, moving_together, show
 
+MOST_TRACED = 100  # levels of one feature, in a validation of a model that has no terms
 IN_SAMPLE = 0.9  # the share of the records that a model was fitted on, from which they are its own
 
 
@@ -287,6 +288,15 @@ class Explainer:
             points = levels  # a holdout may lack some of them
         require_points(name, len(points))
         return points.rename(name)
+
+    def outline(self, name: str) -> pd.Index:
+        """The grid; but only the heaviest of many levels, where each costs a pass of the book."""
+        distribution = self.records.distribution(name)
+        column, count = distribution.column, len(distribution.weight)
+        if self.pricer.follows_terms or not column.categorical or count <= MOST_TRACED:
+            return self.points(name)
+        heaviest = np.argsort(-distribution.weight, kind="stable")[:MOST_TRACED]
+        return column.values[np.sort(heaviest)].rename(name)
 
     def __str__(self) -> str:
         records, model = self.records, self.model

@@ -145,9 +145,15 @@ def check(
     names, limits = explainer.selected(features), read_thresholds(thresholds)
     stated = _stated(explainer, expect)
     names += [name for name in stated if name not in names]
+    return diagnosed(explainer, {name: explainer.points(name) for name in names}, stated, limits)
+
+
+def diagnosed(
+    explainer: Explainer, axes: dict[str, pd.Index], stated: Mapping[str, str], limits: Thresholds
+) -> Diagnosis:
+    names = list(axes)
     expected = {name: stated.get(name) or expected_shape(explainer, name) for name in names}
-    movement = movements(explainer, names, on_link=True)
-    axes = {name: movement[name].points for name in names}
+    movement = movements(explainer, axes, on_link=True)
     known = None if explainer.pricer.follows_terms else [Mean(movement[n].mean) for n in names]
     curves = partials(explainer, [{n: axes[n]} for n in names], limits=limits, means=known)
     observed, averages = observe(explainer, names, expected), _averages(explainer, axes)

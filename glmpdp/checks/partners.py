@@ -9,6 +9,7 @@ from glmpdp.explainer import Explainer
 from glmpdp.statistics.movement import Movement
 
 RECORDS = 3000
+POINTS = 200  # the heaviest of a long list of levels
 DIRECTIONS = 8
 
 
@@ -23,8 +24,10 @@ def find_partner(
     if len(others) < 2:
         return next(iter(others), None)
     rows = rows[records.weights[rows] > 0]
-    shares = movement.shares[movement.used] / movement.shares[movement.used].sum()
-    curves = explainer.pricer.curves(Grid.over({name: movement.points[movement.used]}), scale, rows)
+    used = np.flatnonzero(movement.used)
+    used = np.sort(used[np.argsort(-movement.shares[used], kind="stable")[:POINTS]])
+    shares = movement.shares[used] / movement.shares[used].sum()
+    curves = explainer.pricer.curves(Grid.over({name: movement.points[used]}), scale, rows)
     whole = np.isfinite(curves.sum(axis=1))
     if not whole.any():
         return others[0]

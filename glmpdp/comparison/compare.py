@@ -205,9 +205,16 @@ def compare(models: Mapping[str, Any], data: Any = None, *, level: float = 0.95)
 
 
 def compared(
-    models: Mapping[str, Any], data: Any = None, level: float = 0.95, quiet: bool = False
+    models: Mapping[str, Any],
+    data: Any = None,
+    level: float = 0.95,
+    quiet: bool = False,
+    brief: bool = False,
 ) -> Comparison:
-    """`quiet`: the models may be at different levels, as a premium and a cost are."""
+    """`quiet`: the models may be at different levels, as a premium and a cost are.
+
+    `brief`: a long list of levels is cut to its outline.
+    """
     bound, lead = align(models, data)
     remarks = [] if quiet else suspects(bound, lead)
     first, second = list(bound.values())[:2]
@@ -216,9 +223,8 @@ def compared(
     names = dict.fromkeys(
         name for one in bound.values() for name in one.features if name in read or one.chosen
     )
-    axes = {
-        n: shared_points(bound, n) for n in names if not first.records.distribution(n).is_constant
-    }
+    varied = [name for name in names if not first.records.distribution(name).is_constant]
+    axes = {name: shared_points(bound, name, brief=brief) for name in varied}
     means = all_means(bound, axes, "response")
 
     def deferred(name: str, scale: str) -> Deferred[Overlay]:

@@ -83,10 +83,17 @@ def users(models: Mapping[str, Explainer], name: Any) -> list[Explainer]:
 
 
 def shared_points(
-    models: Mapping[str, Explainer], name: str, grid: Any = None, points: int = 50
+    models: Mapping[str, Explainer],
+    name: str,
+    grid: Any = None,
+    points: int = 50,
+    brief: bool = False,
 ) -> pd.Index:
     """A grid that every model which uses the feature can price."""
-    grids = [one.points(name, grid, points) for one in users(models, name)]
+    grids = [
+        one.outline(name) if brief else one.points(name, grid, points)
+        for one in users(models, name)
+    ]
     levelled = [g for g, one in zip(grids, users(models, name)) if one.levels(name) is not None]
     return min(levelled or grids, key=len)
 

@@ -38,6 +38,12 @@ def feature_section(readers: Audience, curve: Partial, rates: Tariff | None) -> 
         f"These relativities are for the base band of {' and '.join(partners)}; the two-way tables "
         "under Tariff give the rest."
     ] * bool(rates and partners)
+    count = len(model.records.distribution(name).weight)
+    if curve.levelled[0] and len(curve.table) < count and not rates:
+        table = table.dropna(subset="Effect")
+        notes.append(
+            f"The effect is traced for the {len(curve.table)} largest of {count:,} levels."
+        )
     exhibit = Exhibit(
         "", table.rename_axis(readers.name(name)), draw, notes, formats, list(table)[:1]
     )

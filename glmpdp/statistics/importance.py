@@ -111,7 +111,8 @@ def importance(
             f"permutation: the rise in mean {explainer.model.family} deviance when the feature is "
             f"shuffled ({repeats} times, seed {seed})."
         )
-    found = movements(explainer, [group[0] for group in groups.values() if len(group) == 1])
+    alone = [group[0] for group in groups.values() if len(group) == 1]
+    found = movements(explainer, {name: explainer.points(name) for name in alone})
     table = pd.DataFrame(
         {
             "permutation": rises.mean(axis=1),

@@ -4,7 +4,7 @@ Movement is the standard deviation along the grid, each point counting by its sh
 so that a wild but empty tail does not decide it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -29,10 +29,10 @@ class Movement:
 
 
 def movements(
-    explainer: Explainer, names: Sequence[str], on_link: bool = False
+    explainer: Explainer, points: Mapping[str, pd.Index], on_link: bool = False
 ) -> dict[str, Movement]:
     """Where some curves have gaps, on the whole curves or the whole points: whichever show more."""
-    axes = [explainer.points(name) for name in names]
+    names, axes = list(points), list(points.values())
     shares = [explainer.records.distribution(n).shares(axis) for n, axis in zip(names, axes)]
     found = _scan(explainer, names, axes, shares, on_link)
     for name, whole in found.items():

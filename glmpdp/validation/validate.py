@@ -10,7 +10,7 @@ import pandas as pd
 from glmpdp.binding.bind import bind
 from glmpdp.binding.explain import as_explainer, explain
 from glmpdp.binding.home import at_home, sides_of
-from glmpdp.checks.diagnosis import Diagnosis, check, read_thresholds
+from glmpdp.checks.diagnosis import Diagnosis, diagnosed, read_thresholds
 from glmpdp.checks.monotone import monotone as reversals
 from glmpdp.checks.verdicts import CHECKS
 from glmpdp.comparison.compare import Comparison, compared
@@ -133,7 +133,7 @@ def validate(
         on = home if other is None else other
         rivals = {CHALLENGER: challenger, CURRENT: current}
         comparisons = [
-            compared({"the model": on, label: rival}, quiet=label == CURRENT)
+            compared({"the model": on, label: rival}, quiet=label == CURRENT, brief=True)
             for label, rival in rivals.items()
             if rival is not None
         ]
@@ -375,7 +375,7 @@ def _diagnosis(case: Case, hidden: tuple[str, ...]) -> Diagnosis:
     ]
     if not names or not model.model.has_curves:
         raise Skipped(words.NO_CURVES)
-    return check(model, names, thresholds=case.thresholds)
+    return diagnosed(model, {name: model.outline(name) for name in names}, {}, case.thresholds)
 
 
 def _flags(diagnosis: Diagnosis) -> list[Finding]:

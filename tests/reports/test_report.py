@@ -266,3 +266,18 @@ def test_the_pack_holds_the_users_own_tariff_and_its_capped_impact(book, tmp_pat
         gp.report(found, tmp_path / "a.html", tariff=gp.tariff(poisson("nclaims ~ age", book)))
     with pytest.raises(gp.GlmpdpError, match="current="):
         gp.report(fit, tmp_path / "a.html", cap=0.2)
+
+
+def test_a_long_list_of_levels_is_traced_at_its_largest_and_the_pack_says_so(book, tmp_path):
+    data = book.assign(district=(book.policy**0.7 // 2).astype(str))[["age", "district", "nclaims"]]
+
+    def rate(d):
+        return 0.1 + d.age / 2000 + d.district.astype(float) / 9000
+
+    model = gp.explain(rate, data, target="nclaims")
+    found = gp.validate(model)
+    curve = found.diagnosis.effects["district"].table.estimate
+    assert len(curve) == 100
+    assert_allclose(curve, [rate(data.assign(district=level)).mean() for level in curve.index])
+    page = Page(gp.report(found, tmp_path / "a.html"))
+    assert f"100 largest of {data.district.nunique()} levels" in page.text
