@@ -70,7 +70,8 @@ def _texts(values: pd.Series) -> Array:
 
 
 def is_indicator(column: Column) -> bool:
-    return column.values.dtype.kind in "ifb" and {*column.values.astype(float)} <= {0, 1}
+    values = column.values
+    return values.dtype.kind in "ifb" and len(values) <= 2 and {*values.astype(float)} <= {0, 1}
 
 
 def one_hots(book: Book, names: Sequence[str], columns: Sequence[Any]) -> list[OneHot]:

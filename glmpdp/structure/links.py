@@ -44,18 +44,32 @@ def _expit(eta: Array) -> Array:
     return 1 / (1 + np.exp(-eta))
 
 
-# These three are written out, since statsmodels' own clip their arguments and copy them.
+def _probit(mean: Array) -> Array:
+    from scipy.special import ndtri
+
+    return ndtri(mean)
+
+
+def _normal(eta: Array) -> Array:
+    from scipy.special import ndtr
+
+    return ndtr(eta)
+
+
+# The usual ones are written out, since statsmodels' own are several times as slow.
 IDENTITY = Link("identity", _same, _same, lambda eta, mu: np.ones_like(mu), REAL)
 LOG = Link("log", np.log, np.exp, lambda eta, mu: mu, POSITIVE)
 LOGIT = Link("logit", _logit, _expit, lambda _, mu: mu * (1 - mu), UNIT)
-OWN = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
+PROBIT = Link(
+    "probit", _probit, _normal, lambda eta, _: np.exp(eta * eta / -2) / np.sqrt(2 * np.pi), UNIT
+)
+INVERSE = Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda _, mu: -mu * mu)
+OWN = {link.name: link for link in (IDENTITY, LOG, LOGIT, PROBIT, INVERSE)}
 # The rest, with their class in statsmodels and their range.
 BORROWED = {
-    "probit": ("Probit", UNIT),
     "cloglog": ("CLogLog", UNIT),
     "loglog": ("LogLog", UNIT),
     "cauchy": ("Cauchy", UNIT),
-    "inverse": ("InversePower", None),
     "sqrt": ("Sqrt", None),
     "inverse_squared": ("InverseSquared", None),
 }
