@@ -49,6 +49,11 @@ class _Pickler(cloudpickle.CloudPickler):
     """patsy refuses to be pickled, and statsmodels would run the formula again on loading."""
 
     def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, FunctionType) and hasattr(item, "__patsy_stateful_transform__"):
+            # Such as bs(), which holds a copy of its class's attributes that cannot be loaded.
+            from patsy import stateful_transform
+
+            return stateful_transform, (item.__patsy_stateful_transform__,)
         is_formula = _library(item).startswith(("patsy.", "statsmodels.base.data"))
         if is_formula and not isinstance(item, type | dict | tuple) and hasattr(item, "__dict__"):
             return object.__new__, (type(item),), vars(item), None, None, _restore
