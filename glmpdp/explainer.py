@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from glmpdp.data.column import Column
+from glmpdp.data.distribution import heaviest_few
 from glmpdp.data.grid import default_points, given_points, require_points
 from glmpdp.data.records import Records
 from glmpdp.data.rows import Array
@@ -167,6 +168,11 @@ class Explainer:
                 found[name] |= {*term.sources} - {name}
         return {name: found[name] for name in self.features}
 
+    @property
+    def used_columns(self) -> tuple[str, ...]:
+        """Those that the model reads, with each derived one replaced by its sources."""
+        return self.derived.raw(self.model.read_columns)
+
     def partners_of(self, names: Iterable[str]) -> list[str]:
         own = set(names)
         shared = {n for term in self.terms or () if own & {*term.sources} for n in term.sources}
@@ -295,8 +301,7 @@ class Explainer:
         column, count = distribution.column, len(distribution.weight)
         if self.pricer.follows_terms or not column.categorical or count <= MOST_TRACED:
             return self.points(name)
-        heaviest = np.argsort(-distribution.weight, kind="stable")[:MOST_TRACED]
-        return column.values[np.sort(heaviest)].rename(name)
+        return column.values[heaviest_few(distribution.weight, MOST_TRACED)].rename(name)
 
     def __str__(self) -> str:
         records, model = self.records, self.model

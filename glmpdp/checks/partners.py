@@ -3,6 +3,7 @@
 import numpy as np
 
 from glmpdp.data.bins import value_bins
+from glmpdp.data.distribution import heaviest_few
 from glmpdp.data.grid import Grid
 from glmpdp.data.rows import Array
 from glmpdp.explainer import Explainer
@@ -25,7 +26,7 @@ def find_partner(
         return next(iter(others), None)
     rows = rows[records.weights[rows] > 0]
     used = np.flatnonzero(movement.used)
-    used = np.sort(used[np.argsort(-movement.shares[used], kind="stable")[:POINTS]])
+    used = used[heaviest_few(movement.shares[used], POINTS)]
     shares = movement.shares[used] / movement.shares[used].sum()
     curves = explainer.pricer.curves(Grid.over({name: movement.points[used]}), scale, rows)
     whole = np.isfinite(curves.sum(axis=1))

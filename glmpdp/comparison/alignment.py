@@ -35,7 +35,7 @@ def align(models: Mapping[str, Any], data: Any) -> tuple[dict[str, Explainer], s
         for label, model in models.items()
     }
     # A column of one model may be made from a feature of another, and must then move with it.
-    inputs = {label: one.derived.raw(one.model.read_columns) for label, one in bound.items()}
+    inputs = {label: one.used_columns for label, one in bound.items()}
     common = reduce(np.intersect1d, (one.records.book.positions for one in bound.values()))
     if not len(common):
         raise GlmpdpError("No record can be priced by all of the models. Check their data.")

@@ -219,7 +219,7 @@ def compared(
     remarks = [] if quiet else suspects(bound, lead)
     first, second = list(bound.values())[:2]
     # A function is handed every column, but only those that it reads have curves.
-    read = {name for one in bound.values() for name in one.derived.raw(one.model.read_columns)}
+    read = {name for one in bound.values() for name in one.used_columns}
     names = dict.fromkeys(
         name for one in bound.values() for name in one.features if name in read or one.chosen
     )

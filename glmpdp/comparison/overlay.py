@@ -104,7 +104,7 @@ def all_means(models: Mapping[str, Explainer], axes: Mapping[str, pd.Index], sca
     for label, one in models.items():
         if not one.model.has_curves:
             continue
-        read = {*one.derived.raw(one.model.read_columns), *(one.chosen or ())}
+        read = {*one.used_columns, *(one.chosen or ())}
         own = [name for name in axes if name in one.inputs and (name in read or len(axes) == 1)]
         grids = [Grid.over({name: axes[name]}) for name in own]
         means = dict(zip(own, one.pricer.means(grids, computed_on(scale), gradient=True)))

@@ -42,7 +42,7 @@ class PairStrengths(Result):
 
 
 def _read(one: Explainer) -> list[str]:
-    read = one.derived.raw(one.model.read_columns)
+    read = one.used_columns
     return [name for name in one.features if name in read and not one.is_constant(name)]
 
 

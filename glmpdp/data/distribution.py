@@ -137,3 +137,8 @@ class Distribution:
 def heaviest(shares: Array) -> int:
     """The first of the largest, whatever rounding did to a tie."""
     return int(np.argmax(shares >= shares.max() * (1 - 1e-10)))
+
+
+def heaviest_few(weights: Array, count: int) -> Array:
+    """The positions of the `count` largest, in their own order."""
+    return np.sort(np.argsort(-weights, kind="stable")[:count])

@@ -243,12 +243,9 @@ def impact(
     if limits is not None:
         factor = _held_factor(records.weights * before, after / before, limits, total)
     changes = factor * after / before - 1
-    capped = (
-        0.0
-        if limits is None
-        else records.mean(1.0 * ((changes < limits[0]) | (changes > limits[1])))
-    )
+    capped = 0.0
     if limits is not None:
+        capped = records.mean(1.0 * ((changes < limits[0]) | (changes > limits[1])))
         changes = changes.clip(*limits)
     breaks = np.unique([-np.inf, *cuts, np.inf])
     # Rounded, so that a change that is held at a cap stays on its side of that edge.
@@ -314,8 +311,7 @@ def _require_rates(one: Explainer) -> None:
     if slope > PER_RECORD:
         raise GlmpdpError(
             f"{one.model.response!r} grows in proportion to {one.context.weight}, so it is "
-            "an amount "
-            "for each record and not a rate. Divide it by the exposure."
+            "an amount for each record and not a rate. Divide it by the exposure."
         )
 
 

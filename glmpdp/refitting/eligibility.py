@@ -44,7 +44,7 @@ class Unused:
         self.explainer, self.records = explainer, explainer.records
         frame = self.records.book.frame
         self.excluded = set(exclude)
-        self.used = [n for n in explainer.derived.raw(explainer.model.read_columns) if n in frame]
+        self.used = [n for n in explainer.used_columns if n in frame]
         taken = {
             *self.used,
             *explainer.model.read_columns,

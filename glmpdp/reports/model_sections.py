@@ -98,8 +98,7 @@ def term_exhibits(readers: Audience) -> list[Exhibit]:
     notes = [
         "Each term is dropped in turn, and the model fitted again. A large p-value, or a fall in "
         "AIC at this dispersion, marks a term that adds little. GVIF measures overlap with "
-        "other terms, and is large "
-        "by design for a factor that also interacts.",
+        "other terms, and is large by design for a factor that also interacts.",
         f"Deviance {show(found.deviance, 6)}, against {show(found.null_deviance, 6)} with no "
         f"factors; dispersion {show(found.dispersion)}"
         + (

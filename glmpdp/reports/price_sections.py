@@ -61,11 +61,7 @@ def challenger_section(readers: Audience, comparison: Comparison) -> Section:
                 is_printed=False,
             ),
         ]
-    used = list(
-        dict.fromkeys(
-            n for one in (first, *others) for n in one.derived.raw(one.model.read_columns)
-        )
-    )
+    used = list(dict.fromkeys(n for one in (first, *others) for n in one.used_columns))
     names = [
         n
         for n in comparison.gaps.index
@@ -156,8 +152,7 @@ def impact_section(readers: Audience, rates: Tariff | None, cap: Any) -> Section
     text = [
         f"The {'tariff' if rates else 'model'}'s prices are scaled to the same total as {current}"
         f"{', on the holdout' * (found.holdout is not None)}.{held} Then {percent(up)} of "
-        "the book pays "
-        f"over {LARGE:.0%} more, and {percent(down)} over {LARGE:.0%} less."
+        f"the book pays over {LARGE:.0%} more, and {percent(down)} over {LARGE:.0%} less."
     ]
     titles = {
         "records": "Records",

@@ -130,7 +130,7 @@ def breakdown(model: Any) -> Breakdown:
     records, engine = explainer.records, explainer.pricer
     if not explainer.model.has_curves:
         explainer.feature(None)
-    used = {*explainer.derived.raw(explainer.model.read_columns)}
+    used = {*explainer.used_columns}
     names = [name for name in explainer.inputs if name in used or name in explainer.features]
     eta = engine.predict(scale="link")
     if not np.isfinite(eta).all():

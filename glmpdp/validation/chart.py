@@ -3,10 +3,10 @@
 import functools
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from glmpdp.data.column import locate
+from glmpdp.data.distribution import heaviest_few
 from glmpdp.explainer import Explainer
 from glmpdp.plots.backdrop import value_range
 from glmpdp.statistics.actual import actual_vs_expected
@@ -28,9 +28,7 @@ def _pooled(model: Explainer, sample: Explainer, name: str) -> Any:
     distribution = model.records.distribution(name)
     if not distribution.column.categorical or len(distribution.weight) <= LEVELS:
         return name
-    kept = distribution.column.values[
-        np.sort(np.argsort(-distribution.weight)[: LEVELS - 1])
-    ].dropna()
+    kept = distribution.column.values[heaviest_few(distribution.weight, LEVELS - 1)].dropna()
     column, rest = sample.records.column(name), f"other ({len(distribution.weight) - len(kept):,})"
     codes = locate(column.values, kept) % (len(kept) + 1)
     levels = pd.Categorical.from_codes(codes[column.codes], pd.Index([*kept, rest], dtype=object))

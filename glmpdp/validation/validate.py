@@ -123,7 +123,7 @@ def validate(
             n for one in (home, other) if one is not None for n in one.records.book.frame.columns
         }
         excluded = read_exclusions(exclude, columns)
-        rated = home.derived.raw(home.model.read_columns)
+        rated = home.used_columns
         if used := [n for n in excluded if n in rated and n not in home.controls]:
             warn(words.EXCLUDED_BUT_USED.format(names=listing(used)))
         excluded += [one for one in (current, challenger) if isinstance(one, str)]
